@@ -1,0 +1,1 @@
+"""What a diffusion model is to MYOPIA, and what can be done with any of them."""

@@ -1,0 +1,47 @@
+"""The `myopia` command. Each subcommand imports torch only when it runs, so that --help is instant."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+
+from .commands import mask, protect
+from .errors import MyopiaError
+
+COMMANDS = {"protect": protect, "mask": mask}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="myopia", description="Cloak photos against DreamBooth and LoRA training.")
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    for name, command in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(subparser)
+        subparser.add_argument("--device", default="auto", help="cuda, cuda:N, mps or cpu (default: the best there is)")
+        subparser.add_argument("--json", action="store_true", help="print the result as JSON")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    for name in ("DIFFUSERS_VERBOSITY", "TRANSFORMERS_VERBOSITY"):
+        os.environ.setdefault(name, "error")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import torch
+
+    try:
+        outcome = COMMANDS[args.command].run(args)
+    except (MyopiaError, OSError) as error:
+        print(f"myopia: {error}", file=sys.stderr)
+        return 1
+    except torch.OutOfMemoryError:
+        print("myopia: the device ran out of memory. Lower --size, or use --device cpu.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("myopia: interrupted. Files that were finished are kept.", file=sys.stderr)
+        return 130
+    print(json.dumps(outcome.data, indent=2) if args.json else outcome.text)
+    for failure in outcome.failures:
+        print(f"myopia: {failure}", file=sys.stderr)
+    return 1 if outcome.failures else 0

@@ -1,0 +1,1 @@
+"""Making the cloak: frame -> mask -> descent -> paste."""

@@ -1,0 +1,72 @@
+"""Expectation over transformation: random damage that the cloak is optimised through.
+
+Each transform maps [B, 3, H, W] to the same shape. For JPEG and blur the gradient is taken at the transformed photo
+and applied to the untransformed one, as in the authors' recipe. The others are differentiated.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..backbone.chance import Chance
+from ..images import Size, as_rgb, quantise, size_of
+from .jpeg import jpeg
+from .settings import Transform
+
+
+def _straight_through(images: Tensor, transformed: Tensor) -> Tensor:
+    return images + (transformed - images).detach()
+
+
+def _scaled(images: Tensor, size: Size) -> Tensor:
+    return functional.interpolate(images, size, mode="bilinear")
+
+
+def _jpeg(images: Tensor, strength: float, chance: Chance) -> Tensor:
+    quality = 100 - strength * (100 - chance.host.choice((10, 30, 50, 70)))
+    return _straight_through(images, jpeg(images, max(1, round(quality))))
+
+
+def _blur(images: Tensor, strength: float, chance: Chance) -> Tensor:
+    radius = round(chance.host.randrange(4) * max(1, strength))
+    taps = (-(torch.arange(-radius, radius + 1, device=images.device) / strength).square() / 2).softmax(0)
+    padded = functional.pad(images.detach(), (radius,) * 4, mode="reflect")
+    return _straight_through(images, functional.conv2d(padded, taps.outer(taps).expand(3, 1, -1, -1), groups=3))
+
+
+def _resize(images: Tensor, strength: float, chance: Chance) -> Tensor:
+    height, width = size_of(images)
+    scale = 0.5 ** chance.host.uniform(0, strength)
+    return _scaled(_scaled(images, (round(height * scale), round(width * scale))), (height, width))
+
+
+def _crop(images: Tensor, strength: float, chance: Chance) -> Tensor:
+    kept, window = 1 - chance.host.uniform(0, strength / 10), images
+    for axis in (2, 3):
+        length = round(images.shape[axis] * kept)
+        window = window.narrow(axis, chance.host.randint(0, images.shape[axis] - length), length)
+    return _scaled(window, size_of(images))
+
+
+def _noise(images: Tensor, strength: float, chance: Chance) -> Tensor:
+    return (images + chance.normal(*images.shape) * chance.host.uniform(0, strength * 8 / 255)).clamp(0, 1)
+
+
+TRANSFORMS = {"jpeg": _jpeg, "blur": _blur, "resize": _resize, "crop": _crop, "noise": _noise}
+
+
+def augment(images: Tensor, transforms: Sequence[Transform], chance: Chance) -> Tensor:
+    """One draw: each transform in turn, with its probability."""
+    for each in transforms:
+        if chance.host.random() < each.probability:
+            images = TRANSFORMS[each.transform](images, each.strength, chance)
+    return images
+
+
+def example(photo: Tensor, transforms: Sequence[Transform], seed: int) -> Tensor:
+    """A photo after one draw in which every transform that can happen does."""
+    certain = [replace(each, probability=1.0) for each in transforms if each.probability > 0]
+    return quantise(augment(as_rgb(photo)[None], certain, Chance(seed, torch.device("cpu")))[0])

@@ -1,0 +1,63 @@
+"""Everything that can be set about a cloak, and the presets. Strengths are in grey levels, of 255."""
+
+from dataclasses import dataclass, field
+
+from ..options import Options, option
+
+
+@dataclass(frozen=True)
+class MaskSettings(Options):
+    threshold: float = option(
+        0.25, "Cloak where the just-noticeable difference is above this share of its range. Lower covers more.", 0, 0.99
+    )
+    dilation: int = option(6, "Grow the mask by this many pixels in every direction.", 0, 64)
+
+
+@dataclass(frozen=True)
+class Transform(Options):
+    """One thing that may happen to a photo before it is trained on."""
+
+    transform: str = option(
+        "jpeg", "What the cloak should survive.", choices=("jpeg", "blur", "resize", "crop", "noise")
+    )
+    strength: float = option(
+        1.0,
+        "At 1: JPEG quality 10 to 70, blur of sigma 1, resizing to as little as half, cropping up to a tenth, "
+        "noise up to 8 grey levels.",
+        0.05,
+        2,
+    )
+    probability: float = option(0.3, "The share of steps that it is applied in.", 0, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CloakSettings(Options):
+    """The defaults are the authors' recipe. Saved workflows hold these by position: add new ones at the end."""
+
+    steps: int = option(1000, "Descent steps for each photo.", 1, 10_000)
+    size: int = option(
+        512, "Working resolution: the model sees about size x size pixels. The photo keeps its own size.", 64, 2048
+    )
+    budget: float = option(63.75, "The most that any pixel may change, in grey levels.", 1, 128)
+    step_size: float = option(0.6375, "How far a step moves a pixel, in grey levels.", 0.05, 16)
+    decay: float = option(0.985, "The cloak is multiplied by this at every step. Lower is less visible.", 0.5, 1)
+    pace: float = option(
+        1.0, "The first step counts as this many, in size and in decay; the pace then falls evenly to 1.", 1, 32
+    )
+    rounds: int = option(10, "How many times surrogate training and descent alternate.", 1, 100)
+    surrogate_steps: int = option(3, "Training steps of the surrogate in each round. 0 keeps it frozen.", 0, 200)
+    surrogate_rate: float = option(5e-4, "Learning rate of the surrogate's denoiser adapters.", 0, 0.01)
+    text_rate: float = option(1e-4, "Learning rate of its text encoder adapters. 0 leaves them out.", 0, 0.01)
+    class_images: int = option(3, "Class images generated for its prior preservation. 0 leaves that out.", 0, 200)
+    prompt: str = option("a photo of sks person", "The prompt that the attacker is expected to train with.")
+    class_prompt: str = option("a photo of person", "The prompt of the class images.")
+
+    mask: MaskSettings = field(default_factory=MaskSettings)
+    eot: tuple[Transform, ...] = (Transform("blur"), Transform("jpeg"))
+
+
+DEFAULT_PRESET = "balanced"
+PRESETS = {
+    "balanced": CloakSettings(steps=40, step_size=0.55, pace=8.0, rounds=4, text_rate=0.0, class_images=0),
+    "paper": CloakSettings(),
+}

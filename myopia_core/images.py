@@ -1,0 +1,66 @@
+"""Image tensors: float, in [0, 1], channels first."""
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+
+from .errors import MyopiaError
+
+Size = tuple[int, int]  # height, width
+
+
+def size_of(image: Tensor) -> Size:
+    return image.shape[-2], image.shape[-1]
+
+
+def to_levels(image: Tensor) -> Tensor:
+    """The nearest 8-bit values, as uint8."""
+    return image.float().clamp(0, 1).mul_(255).round_().to(torch.uint8)
+
+
+def quantise(image: Tensor) -> Tensor:
+    """Exactly k / 255 in fp32, which even a saver that truncates stores unchanged."""
+    return to_levels(image).float().div_(255)
+
+
+def as_rgb(image: Tensor) -> Tensor:
+    """A grey, RGB or RGBA image from anywhere, as 8-bit RGB values on the CPU."""
+    if image.ndim != 3 or len(image) not in (1, 3, 4):
+        raise MyopiaError(f"An image needs 1, 3 or 4 channels; this one has the shape {tuple(image.shape)}.")
+    if not image.isfinite().all():
+        raise MyopiaError("The image holds NaN or infinite values.")
+    return quantise(image[:3].detach().cpu()).expand(3, -1, -1).contiguous()
+
+
+def with_alpha_of(source: Tensor, rgb: Tensor) -> Tensor:
+    return torch.cat([rgb, quantise(source[3:].cpu())]) if len(source) == 4 else rgb
+
+
+def resize(image: Tensor, size: Size) -> Tensor:
+    """Antialiased bicubic resampling of [C, H, W], as Pillow does it. The result may overshoot the input's range."""
+    if size_of(image) == size:
+        return image
+    return functional.interpolate(image[None], size, mode="bicubic", antialias=True)[0]
+
+
+def resize_mask(mask: Tensor, size: Size) -> Tensor:
+    """Resamples a boolean [C, H, W] mask."""
+    return functional.interpolate(mask[None].to(torch.uint8), size, mode="nearest-exact")[0].bool()
+
+
+def thumbnail(image: Tensor, longest: int) -> Tensor:
+    height, width = size_of(image)
+    scale = min(1, longest / max(height, width))
+    return resize(image.float().cpu(), (max(1, round(height * scale)), max(1, round(width * scale))))
+
+
+def to_pil(image: Tensor) -> Image.Image:
+    """A Pillow image that carries pixels and nothing else."""
+    return Image.fromarray(to_levels(image.detach()).movedim(0, -1).squeeze(-1).cpu().numpy())
+
+
+def from_pil(image: Image.Image) -> Tensor:
+    """From a Pillow image with 8 bits a channel."""
+    return torch.from_numpy(np.atleast_3d(np.array(image))).movedim(-1, 0).float().div_(255)
