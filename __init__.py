@@ -1,0 +1,9 @@
+"""ComfyUI's entry point."""
+
+from typing import Any
+
+
+async def comfy_entrypoint() -> Any:
+    from .nodes import MyopiaExtension  # not at the top: other tools import this file with no ComfyUI around
+
+    return MyopiaExtension()

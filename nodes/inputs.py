@@ -1,0 +1,71 @@
+"""Sockets and widgets that several nodes share, and their values as the core takes them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..myopia_core.errors import MyopiaError
+from ..myopia_core.options import SEED, Option
+
+CATEGORY = "MYOPIA"
+JND = io.Custom("MYOPIA_JND")
+EOT = io.Custom("MYOPIA_EOT")
+SETTINGS = io.Custom("MYOPIA_SETTINGS")
+
+
+def widget(name: str, option: Option, **extra: Any) -> Any:
+    shared = {"default": option.default, "tooltip": option.help, **extra}
+    if option.choices:
+        return io.Combo.Input(name, options=list(option.choices), **shared)
+    if isinstance(option.default, str):
+        return io.String.Input(name, **shared)
+    if isinstance(option.default, int):
+        return io.Int.Input(name, min=option.low, max=option.high, **shared)
+    rate = option.high is not None and option.high < 0.1
+    return io.Float.Input(name, min=option.low, max=option.high, step=1e-7 if rate else 1e-3, **shared)
+
+
+def widgets(options: Mapping[str, Option]) -> list[Any]:
+    return [widget(name, option) for name, option in options.items()]
+
+
+def seed_widget() -> Any:
+    """Without the page's habit of drawing a new seed after each run: the cloak that was checked is the one saved."""
+    return widget("seed", SEED, control_after_generate=False)
+
+
+def single(name: str, values: Sequence[Any] | None) -> Any:
+    """The one value of an input of a node that takes whole lists, or None if it is not connected."""
+    if values and len(values) > 1:
+        raise MyopiaError(f"{name} takes one value for all the photos, and was given a list of {len(values)}.")
+    return values[0] if values else None
+
+
+def photos_in(batches: Iterable[Tensor] | None) -> list[Tensor]:
+    """Each photo in a list of IMAGE batches, channels first."""
+    photos = [image.movedim(-1, 0) for batch in batches or () for image in batch]
+    if batches is not None and not photos:
+        raise MyopiaError("There are no images in the batch.")
+    return photos
+
+
+def as_batch(photos: Iterable[Tensor]) -> Tensor:
+    return torch.stack([photo.movedim(0, -1) for photo in photos])
+
+
+def batched_like(batches: Iterable[Tensor], photos: Iterable[Tensor]) -> list[Tensor]:
+    """The reverse of `photos_in`: results go back into batches of the lengths that they came in."""
+    remaining = iter(photos)
+    return [as_batch([next(remaining) for _ in batch]) for batch in batches if len(batch)]
+
+
+@contextmanager
+def naming_photo(index: int, count: int) -> Iterator[None]:
+    try:
+        yield
+    except MyopiaError as error:
+        raise MyopiaError(f"Photo {index + 1} of {count}: {error}") from error
