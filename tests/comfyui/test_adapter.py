@@ -1,0 +1,172 @@
+"""The adapter, on ComfyUI's own model classes in this process."""
+
+from dataclasses import replace
+
+import comfy.memory_management
+import comfy.model_management
+import comfy.model_patcher
+import comfy.sd
+import diffusers
+import pytest
+import torch
+from comfy_extras.nodes_model_advanced import ModelSamplingDiscrete
+from pack.myopia_core.errors import MyopiaError
+from pack.nodes.host import borrowed
+from transformers import CLIPTextConfig, CLIPTokenizer
+
+from myopia_core.backbone.devices import place
+from myopia_core.backbone.loading import load_backbone
+from myopia_core.cloak.protect import Protector
+from myopia_core.cloak.settings import PRESETS
+from support import host
+from support.contract import PROMPT, SIZE, BackboneContract, loss_on
+from support.photos import digest, face
+from support.pipelines import SCHEDULE, tiny_pipeline
+
+QUICK = replace(PRESETS["paper"], steps=2, size=64, rounds=2, surrogate_steps=1, class_images=1)
+
+
+@torch.inference_mode()
+def load_checkpoint():
+    return comfy.sd.load_checkpoint_guess_config(str(host.checkpoint()))[:3]
+
+
+@pytest.fixture(scope="module")
+def loaded():
+    return load_checkpoint()
+
+
+def loss_of(backbone):
+    with torch.no_grad():
+        return float(loss_on(backbone, backbone.vae.encode(face(*SIZE)[None]), (0.1, 0.9)))
+
+
+def with_lora(model, clip):
+    generator, lora = torch.Generator().manual_seed(0), {}
+    for name, width in (
+        ("lora_unet_input_blocks_1_1_transformer_blocks_0_attn1_to_v", 320),
+        ("lora_te_text_model_encoder_layers_0_self_attn_v_proj", 768),
+    ):
+        lora[f"{name}.lora_down.weight"] = torch.randn(4, width, generator=generator) / 8
+        lora[f"{name}.lora_up.weight"] = torch.randn(width, 4, generator=generator) / 8
+    return comfy.sd.load_lora_for_models(model, clip, lora, 1.0, 1.0)
+
+
+class TestContract(BackboneContract):
+    @pytest.fixture(scope="class", params=["prior", "sd1", "sd2-v", "sdxl", "flow"])
+    @classmethod
+    def backbone(cls, request, loaded):
+        with torch.inference_mode():  # as the host runs a node
+            model, clip, vae = loaded
+            if request.param == "prior":
+                model = clip = None
+            elif request.param == "sd2-v":
+                model, clip = host.small_model("sd2")
+                [model] = ModelSamplingDiscrete().patch(model, "v_prediction", zsnr=False)
+            elif request.param != "sd1":
+                model, clip = host.small_model(request.param)
+                vae = host.random_vae(16 if request.param == "flow" else 4)
+            with borrowed(vae, model, clip) as backbone:
+                assert backbone.schedule.prediction == {"sd2-v": "v_prediction", "flow": "flow"}.get(
+                    request.param, "epsilon"
+                )
+                yield backbone
+
+
+def test_the_hosts_weights_are_shared_and_hash_the_same_afterwards(loaded):
+    model, clip, vae = loaded
+    networks = model.model, clip.cond_stage_model, vae.first_stage_model
+    before, random_state = digest(*networks), torch.get_rng_state()
+    with torch.inference_mode(), borrowed(vae, model, clip) as backbone:
+        ours = {weight.data_ptr() for network in backbone.networks.values() for weight in network.parameters()}
+        assert ours <= {weight.data_ptr() for network in networks for weight in network.parameters()}
+        assert Protector(backbone, QUICK)(face()).report.surrogate_steps == 2
+    assert digest(*networks) == before
+    assert torch.equal(torch.get_rng_state(), random_state)
+    assert not any(each._forward_hooks or each._forward_pre_hooks for net in networks for each in net.modules())
+    assert not comfy.model_management.in_training
+
+
+@torch.inference_mode()
+def test_an_upstream_lora_applies_once_and_as_the_host_applies_it(loaded):
+    model, clip, vae = loaded
+    tuned, tuned_clip = with_lora(model, clip)
+    with borrowed(vae, model, clip) as backbone:
+        plain = loss_of(backbone)
+    # Running the tuned model leaves its LoRA merged into weights that the plain model shares.
+    text = tuned_clip.encode_from_tokens(tuned_clip.tokenize(PROMPT))
+    comfy.model_management.load_models_gpu([tuned])
+    noisy, t = torch.ones(1, 4, 6, 8).cumsum(3), torch.tensor([400])
+    expected = tuned.model.apply_model(noisy, tuned.model.model_sampling.sigmas[t], c_crossattn=text)
+    with borrowed(vae, tuned, tuned_clip) as backbone:
+        ours = backbone.denoise(noisy * backbone.schedule.signal[t], t, backbone.condition(PROMPT, SIZE))
+        torch.testing.assert_close(ours, expected, atol=2e-3, rtol=0)
+        assert abs(loss_of(backbone) - plain) > 1e-4
+    comfy.model_management.load_models_gpu([tuned, tuned_clip.patcher])
+    with borrowed(vae, model, clip) as backbone:
+        assert loss_of(backbone) == plain
+
+
+@torch.inference_mode()
+def test_weights_loaded_as_dynamic_vram_loads_them_give_the_same_loss(loaded, monkeypatch):
+    """The streaming itself needs CUDA. Its lazy layers, file-typed weights and marks on each layer do not."""
+    with borrowed(loaded[2], *loaded[:2]) as backbone:
+        expected = loss_of(backbone)
+    with monkeypatch.context() as patch:
+        patch.setattr(comfy.memory_management, "aimdo_enabled", True)
+        patch.setattr(comfy.model_patcher.ModelPatcher, "is_dynamic", lambda self: True)
+        patch.setattr(comfy.model_management, "load_models_gpu", lambda *args, **kwargs: None)
+        model, clip, vae, _ = comfy.sd.load_state_dict_guess_config(host.load_file(host.checkpoint()))
+    assert next(model.model.diffusion_model.parameters()).dtype == torch.float16  # the model's own type is fp32
+    for layer in (*model.model.modules(), *vae.first_stage_model.modules()):
+        if hasattr(layer, "comfy_cast_weights"):
+            layer.comfy_cast_weights, layer._v = True, object()
+    with borrowed(vae, model, clip) as backbone:
+        assert loss_of(backbone) == pytest.approx(expected, rel=1e-5)
+        assert not any(hasattr(layer, "_v") for layer in backbone.networks["unet"].modules())
+
+
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float16, torch.bfloat16])
+def test_other_weight_types_cloak_in_the_same_direction(loaded, dtype):
+    cloaks = []
+    for model in (loaded[0], host.small_model("sd1", dtype=dtype)[0]):
+        with torch.inference_mode(), borrowed(loaded[2], model, loaded[1]) as backbone:
+            cloaks.append(Protector(backbone, replace(QUICK, steps=1, class_images=0))(face()).cloak.flatten())
+    assert torch.cosine_similarity(*cloaks, 0) > 0.7
+
+
+def test_diffusers_reads_the_same_file_as_the_same_model(loaded, tmp_path):
+    """Two adapters, on two implementations of the networks, must agree."""
+    tiny_pipeline("sd1").save_config(tmp_path)
+    blocks = {"down_block_types": ["CrossAttnDownBlock2D"], "up_block_types": ["CrossAttnUpBlock2D"]}
+    with torch.device("meta"):
+        unet = diffusers.UNet2DConditionModel(
+            block_out_channels=[320], layers_per_block=1, cross_attention_dim=768, sample_size=64, **blocks
+        )
+        vae = diffusers.AutoencoderKL.from_config(diffusers.AutoencoderKL.load_config("stabilityai/sd-vae-ft-mse"))
+    unet.save_config(tmp_path / "unet")
+    vae.save_config(tmp_path / "vae")
+    diffusers.DDIMScheduler(**SCHEDULE, clip_sample=False).save_config(tmp_path / "scheduler")
+    CLIPTextConfig.from_json_file(host.COMFYUI / "comfy/sd1_clip_config.json").save_pretrained(
+        tmp_path / "text_encoder"
+    )
+    CLIPTokenizer.from_pretrained(host.COMFYUI / "comfy/sd1_tokenizer", model_max_length=77).save_pretrained(
+        tmp_path / "tokenizer"
+    )
+    theirs = load_backbone(str(host.checkpoint()), place("cpu", "fp32"), str(tmp_path))
+    with borrowed(loaded[2], *loaded[:2]) as ours:
+        assert loss_of(ours) == pytest.approx(loss_of(theirs), rel=1e-3)
+
+
+def test_what_does_not_fit_together_is_refused(loaded):
+    model, clip, vae = loaded
+    sdxl_vae = host.real_vae("stabilityai/sdxl-vae")
+    for parts, message in (
+        ((vae, model, None), "both model and clip"),
+        ((sdxl_vae,), "needs the VAE of Stable Diffusion 1.x"),
+        ((sdxl_vae, model, clip), "VAE does not belong"),
+        ((host.random_vae(16), model, clip), "VAE does not belong"),
+        ((vae, ModelSamplingDiscrete().patch(model, "lcm", zsnr=False)[0], clip), "sampling type"),
+    ):
+        with pytest.raises(MyopiaError, match=message), borrowed(*parts):
+            pass

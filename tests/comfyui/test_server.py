@@ -1,0 +1,192 @@
+"""The nodes in a real ComfyUI server, through its HTTP API."""
+
+import io
+import itertools
+
+import pytest
+import torch
+from PIL import Image
+
+from myopia_core.cloak.frame import mask_pictures
+from myopia_core.cloak.settings import MaskSettings
+from myopia_core.photos import load_photo, save_photo
+from support import ROOT
+from support.graphs import CLIP, MODEL, VAE, from_workflow, loader, node, with_defaults
+from support.host import checkpoint
+from support.photos import cat, face
+
+PHOTOS = {"face": face(70, 90), "cat": cat(70, 90), "tall": cat(100, 41)}
+FRESH = itertools.count(1000)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def inputs(server):
+    for name, photo in PHOTOS.items():
+        save_photo(photo, server.base / f"input/{name}.png")
+
+
+def graph(server, settings=None, **protect):
+    wiring = {"images": ["face", 0], "vae": VAE, "model": MODEL, "clip": CLIP, "settings": ["settings", 0]} | protect
+    quick = {"steps": 2, "size": 64, "surrogate_steps": 1} | (settings or {})
+    return {
+        **loader(),
+        **{name: node("LoadImage", image=f"{name}.png") for name in PHOTOS},
+        "settings": with_defaults(server, "MyopiaSettings", **quick),
+        "protect": with_defaults(server, "MyopiaProtect", **{key: at for key, at in wiring.items() if at is not None}),
+        "save": node("MyopiaSavePhotos", images=["protect", 0], filename_prefix=f"cloaked/{next(FRESH)}"),
+        "summary": node("PreviewAny", source=["protect", 2]),
+    }
+
+
+def saved(server, prompt, name="save"):
+    return [load_photo(file) for file in server.files(server.run(prompt), name)]
+
+
+def test_every_node_is_documented_and_no_seed_changes_between_queues(server):
+    ours = {name: each for name, each in server.get("/object_info").json().items() if name.startswith("Myopia")}
+    assert {"MyopiaProtect", "MyopiaJNDMask", "MyopiaEoTAugment", "MyopiaSavePhotos"} <= set(ours)
+    for each in ours.values():
+        assert each["category"] == "MYOPIA" and each["description"] and all(each["output_tooltips"])
+        for name, (_, spec) in (each["input"]["required"] | each["input"].get("optional", {})).items():
+            assert spec["tooltip"]
+            assert name != "seed" or spec["control_after_generate"] is False
+
+
+@pytest.mark.parametrize(("wiring", "model"), [({}, "SD15"), ({"model": None, "clip": None}, "an approximation")])
+def test_protect_cloaks_with_progress_and_preview_and_embeds_nothing(server, wiring, model):
+    prompt = graph(server, seed=next(FRESH), **wiring)
+    run = server.run(prompt | {"stock": node("SaveImage", images=["protect", 0], filename_prefix="stock")})
+    [file], [preview] = server.files(run, "save"), server.files(run, "protect")
+    change = (load_photo(file) - PHOTOS["face"]).abs() * 255
+    assert 0.5 < change.mean() < 10
+    assert torch.equal(load_photo(server.files(run, "stock")[0]), load_photo(file))
+    assert Image.open(file).info == Image.open(preview).info == {}
+    assert model in run.outputs["summary"]["text"][0]
+    values = [each["value"] / each["max"] for each in run.progress if each["node"] == "protect"]
+    assert len(values) > 2 and values == sorted(values) and values[-1] == 1
+    live = Image.open(io.BytesIO(run.previews[-1]))
+    assert live.width > live.height and not {"exif", "comment", "prompt"} & set(live.info)
+
+
+def test_a_photo_has_the_same_bytes_alone_in_a_batch_and_in_a_list_of_mixed_sizes(server):
+    [alone] = saved(server, graph(server))
+    batch = {"batch": node("ImageBatch", image1=["cat", 0], image2=["face", 0])}
+    assert torch.equal(saved(server, graph(server, images=["batch", 0]) | batch)[1], alone)
+    mixed = {"list": node("CreateList", **{"inputs.input0": ["tall", 0], "inputs.input1": ["face", 0]})}
+    tall, second = saved(server, graph(server, images=["list", 0]) | mixed)
+    assert tall.shape == PHOTOS["tall"].shape and torch.equal(second, alone)
+
+
+def test_ksampler_gives_the_same_image_after_protect_and_after_a_cancelled_protect(server):
+    def ksampler():
+        options = {"seed": 1, "steps": 2, "cfg": 4, "sampler_name": "euler", "scheduler": "normal", "denoise": 1}
+        text, empty = ["text", 0], ["empty", 0]
+        run = server.run(
+            {
+                **loader(),
+                "text": node("CLIPTextEncode", clip=CLIP, text="a photo of sks person" + " " * (next(FRESH) % 50)),
+                "empty": node("EmptyLatentImage", width=64, height=64, batch_size=1),
+                "sampler": node("KSampler", model=MODEL, positive=text, negative=text, latent_image=empty, **options),
+                "decode": node("VAEDecode", samples=["sampler", 0], vae=VAE),
+                "save": node("MyopiaSavePhotos", images=["decode", 0], filename_prefix="sample"),
+            }
+        )
+        assert not {"text", "sampler", "decode"} & set(run.cached)
+        return load_photo(server.files(run, "save")[0]), "checkpoint" in run.cached
+
+    before, _ = ksampler()
+    assert before.std() > 0.02
+    assert server.run(graph(server, {"class_images": 1}, preset="paper")).ending == "success"
+    after, same_model = ksampler()
+    assert same_model and torch.equal(after, before)
+
+    endless = graph(server, {"steps": 300, "rounds": 100, "class_images": 0}, preset="paper")
+    cancelled = server.run(endless, lambda progress: progress["value"] > 5 and server.interrupt())
+    assert cancelled.ending == "interrupted" and "save" not in cancelled.outputs
+    after, same_model = ksampler()
+    assert same_model and torch.equal(after, before)
+
+
+def test_jnd_mask_shows_the_cores_mask_and_protect_uses_its_settings(server):
+    prompt = graph(server, {"size": 88}, jnd_mask=["jnd", 0]) | {
+        "jnd": node("MyopiaJNDMask", images=["face", 0], threshold=0.6, dilation=1),
+        "picture": node("MaskToImage", mask=["jnd", 1]),
+        "mask": node("MyopiaSavePhotos", images=["picture", 0], filename_prefix="mask"),
+        "heat": node("MyopiaSavePhotos", images=["jnd", 2], filename_prefix="heat"),
+    }
+    run = server.run(prompt)
+    cloaked, mask, heat = (load_photo(server.files(run, name)[0]) for name in ("save", "mask", "heat"))
+    expected, heat_map = mask_pictures(PHOTOS["face"], MaskSettings(0.6, 1), 512)
+    assert torch.equal(mask[0], expected.amax(0))
+    torch.testing.assert_close(heat, heat_map)
+    changed = cloaked != PHOTOS["face"]
+    assert changed[expected == 1].any() and not changed[expected == 0].any()
+
+
+def test_eot_chains_shows_a_draw_and_reaches_protect(server):
+    chain = {
+        "first": with_defaults(server, "MyopiaEoTAugment", transform="jpeg", probability=1),
+        "second": with_defaults(
+            server, "MyopiaEoTAugment", transform="noise", probability=0, eot=["first", 0], images=["face", 0]
+        ),
+        "drawn": node("MyopiaSavePhotos", images=["second", 1], filename_prefix="drawn"),
+    }
+    run = server.run(graph(server, eot=["second", 0]) | chain)
+    assert (load_photo(server.files(run, "drawn")[0]) - PHOTOS["face"]).abs().mean() > 1 / 255
+    assert not torch.equal(load_photo(server.files(run, "save")[0]), saved(server, graph(server))[0])
+
+
+def test_the_cloak_stays_inside_a_mask(server):
+    masks = {
+        "black": node("SolidMask", value=0, width=90, height=70),
+        "white": node("SolidMask", value=1, width=45, height=70),
+        "left": node("MaskComposite", destination=["black", 0], source=["white", 0], x=0, y=0, operation="add"),
+    }
+    [cloaked] = saved(server, graph(server, mask=["left", 0], references=["cat", 0]) | masks)
+    changed = cloaked != PHOTOS["face"]
+    assert changed[..., :45].any() and not changed[..., 45:].any()
+
+
+@pytest.mark.parametrize(
+    ("settings", "wiring", "message"),
+    [
+        ({}, {"mask": ["face", 1]}, "Photo 1 of 1: The mask is empty"),  # Load Image's, of a photo with no alpha
+        ({}, {"clip": None}, "both model and clip"),
+        ({"size": 8}, {}, "size must be from 64 to 2048"),
+    ],
+)
+def test_a_mistake_is_a_node_error_and_saves_nothing(server, settings, wiring, message):
+    run = server.run(graph(server, settings, **wiring))
+    assert run.ending == "error" and message in run.error and "save" not in run.outputs
+
+
+@pytest.mark.parametrize("prefix", ["../escaped", "{base}/escaped", "a/../../escaped", ""])
+def test_save_photos_stays_in_the_output_folder(server, prefix):
+    save = node("MyopiaSavePhotos", images=["face", 0], filename_prefix=prefix.format(base=server.base))
+    assert "inside the output folder" in server.run({"face": node("LoadImage", image="face.png"), "save": save}).error
+    assert not list(server.base.glob("*.png"))
+
+
+def test_save_photos_replaces_no_file(server):
+    files = []
+    for name in ("face", "cat"):
+        save = node("MyopiaSavePhotos", images=["photo", 0], filename_prefix="kept")
+        files += server.files(server.run({"photo": node("LoadImage", image=f"{name}.png"), "save": save}), "save")
+    assert torch.equal(load_photo(files[0]), PHOTOS["face"]) and torch.equal(load_photo(files[1]), PHOTOS["cat"])
+
+
+def test_the_shipped_workflow_runs_and_writes_no_file_with_metadata(server):
+    assert "protect" in server.get("/workflow_templates").json()["myopia"]
+    prompt = from_workflow(server, ROOT / "workflows/protect.json")
+    small = {
+        "CheckpointLoaderSimple": {"ckpt_name": checkpoint().name},
+        "LoadImage": {"image": "face.png"},
+        "MyopiaSettings": {"steps": 2, "size": 64},
+    }
+    for each in prompt.values():
+        each["inputs"] |= small.get(each["class_type"], {})
+    run = server.run(prompt)
+    [save] = (key for key, each in prompt.items() if each["class_type"] == "MyopiaSavePhotos")
+    assert not torch.equal(load_photo(server.files(run, save)[0]), PHOTOS["face"])
+    for key in (key for key, output in run.outputs.items() if "images" in output):
+        assert all(Image.open(file).info == {} for file in server.files(run, key))

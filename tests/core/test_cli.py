@@ -1,0 +1,111 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from PIL import Image
+
+from myopia_core.cli import main
+from myopia_core.photos import load_photo, save_photo
+from support.photos import cat, face
+
+MYOPIA = Path(sys.executable).with_name("myopia")
+QUICK = ["--steps", "2", "--size", "64"]
+
+
+@pytest.fixture(autouse=True)
+def photos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_photo(face(70, 90), Path("in/me.png"))
+    save_photo(cat(), Path("in/cat.png"))
+
+
+@pytest.fixture
+def protect(tiny_folder):
+    return lambda *arguments: main(["protect", "--model", str(tiny_folder), *QUICK, *arguments])
+
+
+def test_the_installed_command_cloaks_with_the_built_in_prior():
+    done = subprocess.run([MYOPIA, "protect", "in/me.png", "--out", "out", *QUICK, "--json"], capture_output=True)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert "approximation" in result["model"]
+    change = (load_photo(Path(result["photos"][0]["output"])) - face(70, 90)) * 255
+    assert result["photos"][0]["rms"] == pytest.approx(float(change.square().mean().sqrt())) != 0
+    assert b"100%" in done.stderr and b" left" in done.stderr
+
+
+def test_help_does_not_import_torch():
+    code = "import sys; from myopia_core.cli import build_parser; build_parser(); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_photo_has_the_same_bytes_alone_and_in_a_folder(protect):
+    assert protect("in", "--out", "all") == protect("in/me.png", "--out", "one") == 0
+    assert Path("all/me.png").read_bytes() == Path("one/me.png").read_bytes()
+    assert sorted(file.name for file in Path("all").iterdir()) == ["cat.png", "me.png"]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--seed", "1"], ["--preset", "paper"], ["--eot", "jpeg:1:1,crop"], ["--threshold", "0.6"], ["--reference", "in"]],
+)
+def test_flags_reach_the_cloak(protect, flags):
+    protect("in/me.png", "--out", "usual")
+    protect("in/me.png", "--out", "changed", *flags)
+    assert Path("usual/me.png").read_bytes() != Path("changed/me.png").read_bytes()
+
+
+def test_a_bad_photo_fails_by_name_and_the_rest_are_done(protect, capsys):
+    Path("in/broken.jpg").write_text("not a photo")
+    save_photo(torch.ones(3, 64, 64), Path("in/white.png"))
+    assert protect("in", "--out", "out") == 1
+    errors = capsys.readouterr().err
+    assert "broken.jpg was NOT cloaked: not an image" in errors and "white.png was NOT cloaked" in errors
+    assert sorted(file.name for file in Path("out").iterdir()) == ["cat.png", "me.png"]
+
+
+def test_photos_with_one_stem_do_not_collide(protect):
+    Image.open("in/cat.png").save("in/ME.jpg")
+    save_photo(cat(32, 32), Path("in/me-2.png"))
+    assert protect("in", "--out", "out") == 0
+    sizes = {file.name: Image.open(file).size for file in Path("out").iterdir()}
+    assert sizes == {"ME.png": (64, 64), "cat.png": (64, 64), "me-2.png": (32, 32), "me-3.png": (90, 70)}
+
+
+def test_nothing_is_overwritten_unasked_and_an_original_never(protect, capsys):
+    save_photo(cat(), Path("out/me.png"))
+    assert protect("in/me.png", "--out", "out") == 1
+    assert torch.equal(load_photo(Path("out/me.png")), cat())
+    assert protect("in/me.png", "--out", "out", "--overwrite") == 0
+    assert protect("in", "--out", "in", "--overwrite") == 1
+    assert main(["mask", "in/me.png", "--out", "in/../in/me.png", "--overwrite"]) == 1
+    assert torch.equal(load_photo(Path("in/me.png")), face(70, 90))
+    assert capsys.readouterr().err.count("one of the originals") == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nowhere.jpg", "--out", "out"], "nowhere.jpg: no such file"),
+        (["in", "--out", "out", "--steps", "0"], "steps must be from 1 to 10000"),
+        (["in", "--out", "out", "--decay", "nan"], "decay must be from"),
+        (["in", "--out", "out", "--seed", "-1"], "seed must be from"),
+        (["in", "--out", "in/me.png"], "me.png"),
+        (["in", "--out", "out", "--device", "abacus"], "abacus"),
+    ],
+)
+def test_bad_arguments_get_a_message(protect, capsys, arguments, message):
+    assert protect(*arguments) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_mask_is_an_rgb_png_of_0_and_255_at_the_photos_size(capsys):
+    save_photo(face(700, 900), Path("large.png"))
+    assert main(["mask", "large.png", "--out", "mask.png", "--json"]) == 0
+    assert (Image.open("mask.png").mode, Image.open("mask.png").size) == ("RGB", (900, 700))
+    mask = load_photo(Path("mask.png"))
+    assert mask.unique().tolist() == [0, 1]
+    assert json.loads(capsys.readouterr().out)["coverage"] == pytest.approx(float(mask.mean()))

@@ -1,0 +1,62 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from myopia_core.backbone.chance import Chance
+from myopia_core.cloak.descent import Descent, half_normal_timestep
+from myopia_core.cloak.settings import PRESETS
+from myopia_core.errors import MyopiaError
+from support.photos import face
+
+PAPER = PRESETS["paper"]
+CPU = torch.device("cpu")
+
+
+def descend(loss, steps, settings=PAPER):
+    base = face(16, 16)[None]
+    descent = Descent(base, torch.ones_like(base), replace(settings, steps=steps))
+    list(descent.run(loss, steps))
+    return descent.cloak
+
+
+def test_timesteps_are_half_normal_from_the_top():
+    chance = Chance(0, CPU)
+    t = torch.cat([half_normal_timestep(1000, chance) for _ in range(4000)])
+    assert t.min() >= 0 and t.max() == 999
+    assert float((t >= 750).float().mean()) == pytest.approx(0.683, abs=0.025)
+
+
+def test_the_paper_preset_is_the_authors_update():
+    base, chance = face(16, 16)[None], Chance(0, CPU)
+    mask = (chance.normal(*base.shape) > -0.5).float()
+    gradients = chance.normal(200, *base.shape) + chance.normal(*base.shape)
+    original = photo = base * 2 - 1  # the paper's range
+    for gradient in gradients:
+        photo = (original + (0.985 * mask * (photo - 0.005 * gradient.sign() - original)).clamp(-0.5, 0.5)).clamp(-1, 1)
+    descent, remaining = Descent(base, mask, PAPER), iter(gradients)
+    assert list(descent.run(lambda cloak: (cloak * next(remaining)).sum(), 200)) == list(range(1, 201))
+    torch.testing.assert_close(descent.cloak, (photo - original) / 2, atol=1e-5, rtol=0)
+
+
+def test_the_budget_holds_without_decay():
+    assert float(descend(torch.sum, 50, replace(PAPER, decay=1.0, budget=5.0)).abs().max()) == pytest.approx(5 / 255)
+
+
+@pytest.mark.parametrize("fault", [float("nan"), float("inf"), 0.0])
+def test_steps_with_no_usable_gradient_are_made_up_for(fault):
+    factors = iter([1, fault, fault, 1, 1, fault] + [1] * 40)
+    assert torch.equal(descend(lambda cloak: cloak.sum() * next(factors), 30), descend(torch.sum, 30))
+
+
+def test_a_gradient_that_overflows_fp16_is_scaled_until_it_fits():
+    assert torch.equal(descend(lambda cloak: (cloak.half() * 3000).float().sum(), 5), descend(torch.sum, 5))
+
+
+@pytest.mark.parametrize("steps", [1, 1000])
+@pytest.mark.parametrize("fault", [float("nan"), 0.0])
+def test_a_model_that_never_gives_a_gradient_is_an_error_soon(fault, steps):
+    calls = []
+    with pytest.raises(MyopiaError, match="no usable gradient"):
+        descend(lambda cloak: calls.append(1) or cloak.sum() * fault, steps)
+    assert len(calls) < 30

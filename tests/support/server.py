@@ -1,0 +1,108 @@
+"""A real ComfyUI server with the pack, on loopback. Run as a module, it is `make comfyui`."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+
+import requests
+import torch
+import websocket
+from skimage import data, io
+
+from support import CACHE, ROOT
+from support.host import COMFYUI, checkpoint
+
+
+def command(base, *arguments):
+    """Lays out a base directory with the pack, the test checkpoint and a photo, and gives the command to serve it."""
+    for link, target in (("custom_nodes/myopia", ROOT), (f"models/checkpoints/{checkpoint().name}", checkpoint())):
+        (base / link).parent.mkdir(parents=True, exist_ok=True)
+        (base / link).unlink(missing_ok=True)
+        (base / link).symlink_to(target)
+    (base / "input").mkdir(exist_ok=True)
+    io.imsave(base / "input/example.png", data.astronaut())
+    flags = ["--listen", "127.0.0.1", "--disable-api-nodes", "--database-url", "sqlite:///:memory:"]
+    return [sys.executable, str(COMFYUI / "main.py"), *flags, "--base-directory", str(base), *arguments]
+
+
+@dataclass
+class Run:
+    """What the server said while it ran one prompt."""
+
+    ending: str = ""
+    error: str = ""
+    outputs: dict = field(default_factory=dict)
+    cached: list = field(default_factory=list)
+    progress: list = field(default_factory=list)
+    previews: list = field(default_factory=list)
+
+
+class Server:
+    def __init__(self, base, port):
+        self.base, self.url = base, f"http://127.0.0.1:{port}"
+
+    def get(self, path):
+        response = requests.get(self.url + path, timeout=60)
+        response.raise_for_status()
+        return response
+
+    def run(self, prompt, on_progress=lambda progress: None):
+        client, run = uuid.uuid4().hex, Run()
+        address = f"{self.url.replace('http', 'ws')}/ws?clientId={client}"
+        with closing(websocket.create_connection(address, timeout=300)) as connection:
+            queued = requests.post(f"{self.url}/prompt", json={"prompt": prompt, "client_id": client}, timeout=60)
+            assert queued.ok and not queued.json()["node_errors"], queued.text
+            while not run.ending:
+                message = connection.recv()
+                if isinstance(message, bytes):
+                    run.previews.append(message[8:])
+                    continue
+                kind, content = (json.loads(message)[key] for key in ("type", "data"))
+                if kind == "progress":
+                    run.progress.append(content)
+                    on_progress(content)
+                elif kind == "executed":
+                    run.outputs.setdefault(content["node"], content["output"])
+                elif kind == "execution_cached":
+                    run.cached = content["nodes"]
+                elif kind in ("execution_success", "execution_error", "execution_interrupted"):
+                    run.ending, run.error = kind.removeprefix("execution_"), content.get("exception_message", "")
+        return run
+
+    def interrupt(self):
+        requests.post(f"{self.url}/interrupt", timeout=60).raise_for_status()
+
+    def files(self, run, node):
+        assert run.ending == "success", run.error
+        return [self.base / each["type"] / each["subfolder"] / each["filename"] for each in run.outputs[node]["images"]]
+
+
+@contextmanager
+def serving(base, *arguments):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with (base / "log.txt").open("w") as log:
+        process = subprocess.Popen(command(base, "--port", str(port), *arguments), stdout=log, stderr=log)
+    try:
+        server, deadline = Server(base, port), time.monotonic() + 180
+        while True:
+            assert process.poll() is None and time.monotonic() < deadline, (base / "log.txt").read_text()
+            try:
+                server.get("/system_stats")
+                break
+            except requests.ConnectionError:
+                time.sleep(0.5)
+        yield server
+    finally:
+        process.kill()
+        process.wait()
+
+
+if __name__ == "__main__":
+    device = [] if torch.accelerator.is_available() else ["--cpu"]
+    sys.exit(subprocess.call(command(CACHE / "comfyui-home", *device, *sys.argv[1:])))
