@@ -10,19 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from skimage.metrics import structural_similarity
 from torch import Tensor
 
 from myopia_core.backbone.base import Backbone, denoising_loss
 from myopia_core.backbone.chance import Chance
 from myopia_core.cloak.descent import half_normal_timestep
-from myopia_core.cloak.frame import working_size
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.result import amplify
 from myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings
 from myopia_core.commands.common import add_model, add_options, given, load_model
-from myopia_core.images import as_rgb, quantise, resize, size_of
+from myopia_core.images import as_rgb, quantise, resize, size_of, working_size
 from myopia_core.photos import find_photos, load_photo, save_photo
+from myopia_core.score.quality import ssim
 from myopia_core.sheet import sheet
 
 DRAWS = 128
@@ -49,21 +48,21 @@ def main() -> None:
     add_options(parser, CloakSettings.declared(), defaults=False)
     args = parser.parse_args()
     settings, backbone = replace(PRESETS[args.preset], **given(args, CloakSettings.declared())), load_model(args)
+    size = settings.size or backbone.native_size
     protect, rows, tiles = Protector(backbone, settings), [], []
     print("photo: SSIM, RMS, peak, loss over the clean photo's with the cloak, with random noise, seconds")
     for file in find_photos(args.photos):
         photo = load_photo(file)
-        photo = as_rgb(resize(photo, working_size(size_of(photo), settings.size, backbone.multiple)))
+        photo = as_rgb(resize(photo, working_size(size_of(photo), size, backbone.multiple)))
         cloaked = protect(photo)
         noisy = quantise(photo + cloaked.cloak * Chance(UNSEEN, photo.device).normal(*photo.shape).sign())
         clean, ours, random = (fresh_loss(backbone, each, settings.prompt) for each in (photo, cloaked.image, noisy))
-        ssim = structural_similarity(photo.numpy(), cloaked.image.numpy(), channel_axis=0, data_range=1)
         report = cloaked.report
-        rows.append([ssim, report.rms, report.peak, ours / clean, random / clean, report.seconds])
+        rows.append([ssim(cloaked.image, photo), report.rms, report.peak, ours / clean, random / clean, report.seconds])
         tiles.append([(file.name, photo), ("cloaked", cloaked.image), ("cloak", amplify(cloaked.cloak))])
         print(f"{file.name}:", *(f"{value:.3f}" for value in rows[-1]), flush=True)
     print("mean:", *(f"{value:.3f}" for value in torch.tensor(rows).mean(0)))
-    save_photo(sheet(tiles, settings.size), args.out / "sheet.png")
+    save_photo(sheet(tiles, size), args.out / "sheet.png")
 
 
 if __name__ == "__main__":

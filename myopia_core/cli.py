@@ -4,12 +4,15 @@ import argparse
 import json
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
-from .commands import mask, protect
+from .commands import check, launder, mask, probe, protect, report, score
 from .errors import MyopiaError
 
-COMMANDS = {"protect": protect, "mask": mask}
+COMMANDS = {
+    command.__name__.rpartition(".")[2]: command for command in (protect, mask, check, probe, score, launder, report)
+}
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -28,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name in ("DIFFUSERS_VERBOSITY", "TRANSFORMERS_VERBOSITY"):
         os.environ.setdefault(name, "error")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    warnings.simplefilter("ignore", FutureWarning)  # of libraries about each other
     import torch
 
     try:

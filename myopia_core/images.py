@@ -9,10 +9,18 @@ from torch.nn import functional
 from .errors import MyopiaError
 
 Size = tuple[int, int]  # height, width
+SMALLEST_SIDE = 16
 
 
 def size_of(image: Tensor) -> Size:
     return image.shape[-2], image.shape[-1]
+
+
+def working_size(photo: Size, size: int, multiple: int) -> Size:
+    """The photo's shape with about size x size pixels, in sides that the model takes."""
+    scale = size / (photo[0] * photo[1]) ** 0.5
+    height, width = (max(SMALLEST_SIDE, multiple * round(side * scale / multiple)) for side in photo)
+    return height, width
 
 
 def to_levels(image: Tensor) -> Tensor:

@@ -15,22 +15,35 @@ class Option:
     low: float | None = None
     high: float | None = None
     choices: tuple[str, ...] = ()
+    #: 0 is allowed besides the range, and leaves the value to the model or the method.
+    automatic: bool = False
 
     def check(self, name: str, value: Any) -> None:
+        if self.automatic and value == 0:
+            return
         if self.choices and value not in self.choices:
             raise MyopiaError(f"{name} must be one of {', '.join(self.choices)}, not {value!r}.")
         if self.low is not None and not self.low <= value <= self.high:
             raise MyopiaError(f"{name} must be from {self.low} to {self.high}, not {value}.")
 
 
+PROMPT = "a photo of sks person"
+CLASS_PROMPT = "a photo of person"
+CAPTION = Option(PROMPT, "The caption of every training photo.")
 SEED = Option(0, "The same photos, settings and seed give the same result.", 0, 2**32 - 1)
 
 
 def option(
-    default: T, help: str, low: float | None = None, high: float | None = None, *, choices: tuple[str, ...] = ()
+    default: T,
+    help: str,
+    low: float | None = None,
+    high: float | None = None,
+    *,
+    choices: tuple[str, ...] = (),
+    automatic: bool = False,
 ) -> T:
     """A field of an `Options` dataclass."""
-    return field(default=default, metadata={"option": Option(default, help, low, high, choices)})
+    return field(default=default, metadata={"option": Option(default, help, low, high, choices, automatic)})
 
 
 @dataclass(frozen=True)

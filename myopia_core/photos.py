@@ -1,7 +1,6 @@
 """Photos on disk: finding them, reading them as a viewer shows them, and writing bare pixels."""
 
 import io
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from .errors import MyopiaError
+from .files import whole
 from .images import from_pil, to_pil
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")
@@ -50,6 +50,10 @@ def load_photo(path: Path) -> Tensor:
         raise MyopiaError(f"{path}: cannot be read: {error}") from error
 
 
+def load_photos(paths: Iterable[Path]) -> list[Tensor]:
+    return [load_photo(file) for file in find_photos(paths)]
+
+
 def _as_viewed(image: Image.Image) -> Image.Image:
     profile = image.info.get("icc_profile")
     if image.mode in ("I", "F"):
@@ -69,12 +73,6 @@ def _as_viewed(image: Image.Image) -> Image.Image:
 
 
 def save_photo(image: Tensor, path: Path) -> None:
-    """Writes a PNG with no metadata. The file appears whole or not at all."""
-    picture = to_pil(image)
-    partial = path.with_name(f".{uuid.uuid4().hex}.part")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        picture.save(partial, "PNG", compress_level=3)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    """Writes a PNG with no metadata."""
+    with whole(path) as partial:
+        to_pil(image).save(partial, "PNG", compress_level=3)

@@ -1,5 +1,6 @@
-"""Captioned pictures laid out in rows."""
+"""Captioned pictures laid out in rows, under optional text."""
 
+import textwrap
 from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
@@ -20,5 +21,26 @@ def sheet(rows: Sequence[Sequence[Tile]], cell: int = 256) -> Tensor:
         for column, (caption, image) in enumerate(tiles):
             left, top = GAP + column * (cell + GAP), row * (cell + CAPTION) + CAPTION
             draw.text((left, top - 18), caption, "black", font)
-            canvas.paste(to_pil(thumbnail(image, cell)), (left, top))
+            canvas.paste(to_pil(thumbnail(image[:3], cell)), (left, top))
+    return from_pil(canvas)
+
+
+def text_block(
+    paragraphs: Sequence[str], width: int, size: int = 16, ink: str = "black", paper: str = "white"
+) -> Tensor:
+    lines = [line for each in paragraphs for line in textwrap.wrap(each, int((width - 2 * GAP) / (0.52 * size)))]
+    canvas = Image.new("RGB", (width, round(1.4 * size * len(lines)) + 2 * GAP), paper)
+    for index, line in enumerate(lines):
+        ImageDraw.Draw(canvas).text((GAP, GAP + 1.4 * size * index), line, ink, ImageFont.load_default(size))
+    return from_pil(canvas)
+
+
+def stacked(*pictures: Tensor) -> Tensor:
+    """One above another, on white."""
+    images = [to_pil(each) for each in pictures]
+    canvas = Image.new("RGB", (max(each.width for each in images), sum(each.height for each in images)), "white")
+    top = 0
+    for image in images:
+        canvas.paste(image, (0, top))
+        top += image.height
     return from_pil(canvas)

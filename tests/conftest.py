@@ -3,6 +3,25 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def downloads(tmp_path_factory):
+    """Puts the metrics' weights where their libraries look, and keeps the tests out of the user's caches."""
+    from support.weights import face_pack, fill_torch_home
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TORCH_HOME", str(fill_torch_home(tmp_path_factory.mktemp("torch"))))
+        patch.setenv("MYOPIA_FACE_MODEL", str(face_pack()))
+        yield
+
+
+@pytest.fixture(scope="session")
+def face_model():
+    from myopia_core.score.faces import FaceModel
+    from support.weights import face_pack
+
+    return FaceModel(face_pack())
+
+
 @pytest.fixture(scope="session")
 def prior():
     """The built-in prior on the real VAE."""

@@ -42,6 +42,10 @@ class Backbone(Protocol):
     schedule: Schedule
     #: An image's sides must be multiples of this.
     multiple: int
+    #: The side of the square images that the model was trained on.
+    native_size: int
+    #: A denoiser layer's name in LoRA files, where that is not its name in the network.
+    lora_names: dict[str, str]
 
     @property
     def networks(self) -> dict[str, nn.Module]:

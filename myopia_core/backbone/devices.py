@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import psutil
 import torch
 
 from ..errors import MyopiaError
@@ -16,6 +17,15 @@ class Placement:
     def vae_dtype(self) -> torch.dtype:
         """Some VAEs overflow in fp16."""
         return torch.float32 if self.dtype == torch.float16 else self.dtype
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    return psutil.virtual_memory().available
 
 
 def place(device: str = "auto", precision: str = "auto") -> Placement:

@@ -85,7 +85,10 @@ def _from_file(path: Path, placement: Placement, config: str | None) -> Backbone
         raise MyopiaError(f"{path} is not a whole checkpoint: {error.message.splitlines()[0]}") from error
     if config is None and kind != "StableDiffusion3Pipeline":
         # A file does not say what it predicts, and diffusers takes every SD 2 file for the v-prediction one.
-        pipeline.scheduler.register_to_config(prediction_type=observed_prediction(_adapt(pipeline, "", placement)))
+        prediction = observed_prediction(_adapt(pipeline, "", placement))
+        pipeline.scheduler.register_to_config(prediction_type=prediction)
+        if kind == "StableDiffusionPipeline" and prediction == "epsilon":
+            pipeline.unet.register_to_config(sample_size=64)
     return _adapt(pipeline, path.stem, placement)
 
 

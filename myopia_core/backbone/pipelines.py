@@ -86,6 +86,8 @@ class DiffusersBackbone:
         self.vae = autoencoder(pipeline.vae)
         self.schedule = _schedule(pipeline.scheduler, self.vae.device)
         self.multiple = DOWNSCALE * self._denoiser.config.get("patch_size", 1)
+        self.native_size = DOWNSCALE * self._denoiser.config.sample_size
+        self.lora_names: dict[str, str] = {}
         if self._denoiser.config.in_channels != self.vae.channels:
             raise MyopiaError(f"{name} is an inpainting or editing model. Use a text-to-image model.")
 

@@ -50,6 +50,7 @@ def is_sd_vae(vae: Autoencoder) -> bool:
 class PriorBackbone:
     name = "the built-in prior (an approximation of Stable Diffusion 1.x and 2.x)"
     multiple = DOWNSCALE
+    native_size = 512
 
     def __init__(self, vae: Autoencoder) -> None:
         if not is_sd_vae(vae):
@@ -59,6 +60,7 @@ class PriorBackbone:
             )
         self.vae = vae
         self.schedule = Schedule.stable_diffusion(vae.device)
+        self.lora_names: dict[str, str] = {}
         self.networks: dict[str, nn.Module] = {}
 
     def condition(self, prompt: str, size: Size) -> Condition:

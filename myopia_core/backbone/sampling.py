@@ -1,10 +1,20 @@
 """Generating latents with any backbone."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 
+from ..images import Size
 from ..progress import Callback, Progress, silent
-from .base import Backbone, Condition
+from .base import DOWNSCALE, Backbone, Condition
+from .chance import Chance
+
+
+def starting_noise(backbone: Backbone, size: Size, seeds: Iterable[int]) -> Tensor:
+    """A batch of unit noise for images of this size. Each item depends on its own seed alone."""
+    shape = backbone.vae.channels, size[0] // DOWNSCALE, size[1] // DOWNSCALE
+    return torch.stack([Chance(seed, backbone.vae.device).normal(*shape) for seed in seeds])
 
 
 @torch.no_grad()
@@ -16,12 +26,17 @@ def sample(
     *,
     steps: int = 20,
     guidance: float = 7.5,
+    source: Tensor | None = None,
+    strength: float = 1.0,
     callback: Callback = silent,
 ) -> Tensor:
-    """DDIM with classifier-free guidance, from the unit noise `start`. For a flow model that is Euler's method."""
+    """DDIM with classifier-free guidance, from the unit noise `start`. For a flow model that is Euler's method.
+
+    With `source` latents it is image-to-image, from the share `strength` of the way up the schedule.
+    """
     schedule = backbone.schedule
-    times = torch.linspace(len(schedule) - 1, 0, steps + 1, device=start.device).round().long()[:-1]
-    clean, draw = torch.zeros_like(start), start
+    times = torch.linspace(strength * (len(schedule) - 1), 0, steps + 1, device=start.device).round().long()[:-1]
+    clean, draw = torch.zeros_like(start) if source is None else source, start
     for index, time in enumerate(times):
         t = time.expand(len(start))
         noisy = schedule.add_noise(clean, draw, t)

@@ -54,8 +54,11 @@ class Trainer:
         self._chance = chance
         self._condition = prompts or backbone.condition
         self._parameters = [parameter for parameters, _ in groups for parameter in parameters]
-        self._optimiser = torch.optim.AdamW([{"params": each, "lr": rate} for each, rate in groups], fused=True)
         self._unfreeze(False)
+        # Small updates would round away in half precision, so they go to an fp32 master of such a parameter.
+        masters = [{"params": [each.float() for each in parameters], "lr": rate} for parameters, rate in groups]
+        self._optimiser = torch.optim.AdamW(masters, fused=True)
+        self._masters = [master for group in self._optimiser.param_groups for master in group["params"]]
 
     def _unfreeze(self, learning: bool) -> None:
         for parameter in self._parameters:
@@ -73,10 +76,13 @@ class Trainer:
         self._unfreeze(True)
         loss = self._loss(instance)
         gradients, _ = self.guard.gradients(loss + self._loss(prior) if prior else loss, self._parameters)
-        for parameter, gradient in zip(self._parameters, gradients, strict=True):
-            parameter.grad = gradient
-        nn.utils.clip_grad_norm_(self._parameters, 1.0)
+        self._unfreeze(False)
+        for master, gradient in zip(self._masters, gradients, strict=True):
+            master.grad = gradient.contiguous()
+        nn.utils.clip_grad_norm_(self._masters, 1.0)
         self._optimiser.step()
         self._optimiser.zero_grad()
-        self._unfreeze(False)
+        for parameter, master in zip(self._parameters, self._masters, strict=True):
+            if parameter is not master:
+                parameter.copy_(master)
         return loss.detach()

@@ -4,18 +4,9 @@ import torch
 from torch import Tensor
 
 from ..errors import MyopiaError
-from ..images import Size, as_rgb, quantise, resize, resize_mask, size_of
+from ..images import SMALLEST_SIDE, Size, as_rgb, quantise, resize, resize_mask, size_of, working_size
 from .jnd import heat_map, jnd_map, jnd_mask
 from .settings import MaskSettings
-
-SMALLEST_SIDE = 16
-
-
-def working_size(photo: Size, size: int, multiple: int) -> Size:
-    """The photo's shape with about size x size pixels, in sides that the model takes."""
-    scale = size / (photo[0] * photo[1]) ** 0.5
-    height, width = (max(SMALLEST_SIDE, multiple * round(side * scale / multiple)) for side in photo)
-    return height, width
 
 
 def cloak_grid(photo: Size, working: Size) -> Size:

@@ -7,17 +7,17 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ..backbone.base import DOWNSCALE, Backbone, Condition, denoising_loss
+from ..backbone.base import Backbone, Condition, denoising_loss
 from ..backbone.chance import Chance
-from ..backbone.sampling import sample
+from ..backbone.sampling import sample, starting_noise
 from ..backbone.training import Example, Prompts
 from ..errors import MyopiaError
-from ..images import Size, as_rgb, resize, size_of, with_alpha_of
+from ..images import Size, as_rgb, resize, size_of, with_alpha_of, working_size
 from ..options import SEED
 from ..progress import Callback, Progress, silent
 from .descent import Descent, half_normal_timestep
 from .eot import augment
-from .frame import Frame, working_size
+from .frame import Frame
 from .result import Cloaked, Report, amplify
 from .settings import CloakSettings
 from .surrogate import Surrogate
@@ -95,13 +95,13 @@ class Protector:
         return Surrogate(self._backbone, self._prompts, photos, self._class_images, self._settings, chance)
 
     def _class_image(self, index: int, callback: Callback) -> Example:
-        vae, prompt, size = self._backbone.vae, self._settings.class_prompt, self._working_size((1, 1))
-        start = Chance(self._seed + 1 + index, vae.device).normal(1, vae.channels, *(n // DOWNSCALE for n in size))
+        prompt, size = self._settings.class_prompt, self._working_size((1, 1))
+        start = starting_noise(self._backbone, size, [self._seed + 1 + index])
         positive, negative = self._prompts(prompt, size), self._prompts("", size)
         return Example(sample(self._backbone, start, positive, negative, callback=callback), prompt)
 
     def _working_size(self, photo: Size) -> Size:
-        return working_size(photo, self._settings.size, self._backbone.multiple)
+        return working_size(photo, self._settings.size or self._backbone.native_size, self._backbone.multiple)
 
     @torch.no_grad()
     def _example(self, images: Tensor) -> Example:

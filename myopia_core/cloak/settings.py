@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..options import Options, option
+from ..options import CLASS_PROMPT, PROMPT, Options, option
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,12 @@ class CloakSettings(Options):
 
     steps: int = option(1000, "Descent steps for each photo.", 1, 10_000)
     size: int = option(
-        512, "Working resolution: the model sees about size x size pixels. The photo keeps its own size.", 64, 2048
+        512,
+        "Working resolution: the model sees about size x size pixels. The photo keeps its own size. "
+        "0 is the size that the model was trained at.",
+        64,
+        2048,
+        automatic=True,
     )
     budget: float = option(63.75, "The most that any pixel may change, in grey levels.", 1, 128)
     step_size: float = option(0.6375, "How far a step moves a pixel, in grey levels.", 0.05, 16)
@@ -49,8 +54,8 @@ class CloakSettings(Options):
     surrogate_rate: float = option(5e-4, "Learning rate of the surrogate's denoiser adapters.", 0, 0.01)
     text_rate: float = option(1e-4, "Learning rate of its text encoder adapters. 0 leaves them out.", 0, 0.01)
     class_images: int = option(3, "Class images generated for its prior preservation. 0 leaves that out.", 0, 200)
-    prompt: str = option("a photo of sks person", "The prompt that the attacker is expected to train with.")
-    class_prompt: str = option("a photo of person", "The prompt of the class images.")
+    prompt: str = option(PROMPT, "The prompt that the attacker is expected to train with.")
+    class_prompt: str = option(CLASS_PROMPT, "The prompt of the class images.")
 
     mask: MaskSettings = field(default_factory=MaskSettings)
     eot: tuple[Transform, ...] = (Transform("blur"), Transform("jpeg"))
@@ -58,6 +63,6 @@ class CloakSettings(Options):
 
 DEFAULT_PRESET = "balanced"
 PRESETS = {
-    "balanced": CloakSettings(steps=40, step_size=0.55, pace=8.0, rounds=4, text_rate=0.0, class_images=0),
+    "balanced": CloakSettings(steps=40, size=0, step_size=0.55, pace=8.0, rounds=4, text_rate=0.0, class_images=0),
     "paper": CloakSettings(),
 }

@@ -5,7 +5,7 @@ from itertools import cycle, repeat
 
 from ..backbone.base import Backbone, Condition
 from ..backbone.chance import Chance
-from ..backbone.lora import attach_adapters
+from ..backbone.lora import attach_adapters, parameters_of
 from ..backbone.training import Example, Prompts, Trainer
 from ..images import Size
 from .settings import CloakSettings
@@ -29,7 +29,7 @@ class Surrogate:
         groups = []
         for key, network in self.backbone.networks.items():
             if rate := settings.surrogate_rate if key == "unet" else settings.text_rate:
-                groups.append((list(attach_adapters(network, RANK, chance)), rate))
+                groups.append((parameters_of(attach_adapters(network, RANK, chance)), rate))
         self._prompts = None if settings.text_rate else prompts
         self._trainer = Trainer(self.backbone, groups, self._prompts, chance)
         self._batches = zip(cycle(photos), cycle(class_images) if class_images else repeat(None), strict=False)

@@ -28,7 +28,7 @@ def add_options(parser: Any, options: Mapping[str, Option], *, defaults: bool = 
     """A flag for each option. Without `defaults` a flag that is not given is None, and a preset decides."""
     for name, option in options.items():
         notes = [f"{option.low} to {option.high}"] if option.low is not None else []
-        notes += [f"default: {option.default}"] if defaults else []
+        notes += [f"default: {option.default!r}"] if defaults else []
         parser.add_argument(
             f"--{name.replace('_', '-')}",
             type=type(option.default),
@@ -43,11 +43,17 @@ def given(args: argparse.Namespace, options: Mapping[str, Option]) -> dict[str, 
     return {name: getattr(args, name) for name in options if getattr(args, name) is not None}
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
+def add_model(
+    parser: argparse.ArgumentParser,
+    *,
+    required: bool = False,
+    absent: str = "default: the built-in prior, an approximation",
+) -> None:
     parser.add_argument(
         "--model",
         metavar="NAME_OR_PATH",
-        help="a hub name, diffusers folder or .safetensors file (default: the built-in prior, an approximation)",
+        required=required,
+        help="a hub name, diffusers folder or .safetensors file" + ("" if required else f" ({absent})"),
     )
     parser.add_argument(
         "--model-config",
@@ -67,6 +73,12 @@ def load_model(args: argparse.Namespace) -> Backbone:
     from ..backbone.loading import load_backbone
 
     return load_backbone(args.model, place(args.device, args.precision), args.model_config)
+
+
+def add_reference(parser: argparse.ArgumentParser, help: str, *, required: bool = False) -> None:
+    parser.add_argument(
+        "--reference", type=Path, action="append", default=[], required=required, metavar="FOLDER", help=help
+    )
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:

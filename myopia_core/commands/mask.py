@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> Outcome:
 
     settings = CloakSettings(size=args.size, mask=MaskSettings(**given(args, MaskSettings.declared())))
     check_targets([args.out], [args.photo], args.overwrite)
-    mask, _ = mask_pictures(load_photo(args.photo), settings.mask, settings.size)
+    mask, _ = mask_pictures(load_photo(args.photo), settings.mask, settings.size or CloakSettings.size)
     save_photo(mask, args.out)
     coverage = float(mask.mean())
     return Outcome({"output": str(args.out), "coverage": coverage}, f"{args.out}: the mask covers {coverage:.0%}.")

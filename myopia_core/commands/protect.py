@@ -1,16 +1,16 @@
 """Cloak photos."""
 
 import argparse
-from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import count
 from pathlib import Path
+from typing import Any
 
 from ..cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings, MaskSettings, Transform
 from ..errors import MyopiaError
 from ..options import SEED
-from ..progress import Progress, part
-from .common import Outcome, add_model, add_options, add_overwrite, check_targets, given, load_model, progress_bar
+from ..progress import Callback
+from .album import each_photo, targets_for
+from .common import Outcome, add_model, add_options, add_overwrite, add_reference, check_targets, given, load_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,14 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("--preset", choices=PRESETS, default=DEFAULT_PRESET, help="(default: %(default)s)")
     add_options(parser, {"seed": SEED})
-    parser.add_argument(
-        "--reference",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="PHOTO_OR_FOLDER",
-        help="clean photos of the person for the surrogate (default: each photo alone)",
-    )
+    add_reference(parser, "clean photos of the person for the surrogate (default: each photo alone)")
     add_overwrite(parser)
     overrides = parser.add_argument_group("changes to the preset")
     add_options(overrides, CloakSettings.declared() | MaskSettings.declared(), defaults=False)
@@ -53,45 +46,22 @@ def _settings(args: argparse.Namespace) -> CloakSettings:
     return replace(preset, mask=mask, eot=eot, **given(args, CloakSettings.declared()))
 
 
-def _targets(sources: Sequence[Path], folder: Path) -> list[Path]:
-    """<stem>.png, numbered when an earlier photo has that stem. Case is ignored, as many file systems ignore it."""
-    own = {source.stem.casefold() for source in sources}
-    stems: dict[str, str] = {}
-    for source in sources:
-        stem = source.stem
-        if stem.casefold() in stems:
-            numbered = (f"{source.stem}-{number}" for number in count(2))
-            stem = next(each for each in numbered if each.casefold() not in own and each.casefold() not in stems)
-        stems[stem.casefold()] = stem
-    return [folder / f"{stem}.png" for stem in stems.values()]
-
-
 def run(args: argparse.Namespace) -> Outcome:
     from ..cloak.protect import Protector
-    from ..photos import find_photos, load_photo, save_photo
+    from ..photos import find_photos, load_photo, load_photos, save_photo
 
     settings = _settings(args)
     sources, references = find_photos(args.photos), find_photos(args.reference)
-    targets = _targets(sources, args.out)
+    targets = targets_for(sources, args.out)
     check_targets(targets, sources + references, args.overwrite)
     args.out.mkdir(parents=True, exist_ok=True)
     backbone = load_model(args)
-    protect = Protector(backbone, settings, seed=args.seed, references=[load_photo(each) for each in references])
-    done, failed, lines = [], [], [f"Preset {args.preset}, against {backbone.name}."]
-    with progress_bar("Cloaking") as callback:
-        for index, (source, target) in enumerate(zip(sources, targets, strict=True)):
-            try:
-                cloaked = protect(load_photo(source), callback=part(callback, index, len(sources)))
-            except MyopiaError as error:
-                failed.append({"source": str(source), "error": str(error).removeprefix(f"{source}: ")})
-                continue
-            save_photo(cloaked.image, target)
-            done.append({"source": str(source), "output": str(target), **asdict(cloaked.report)})
-            lines.append(f"{source} -> {target}: {cloaked.report}")
-        callback(Progress(1))
-    lines.append(f"Cloaked {len(done)} of {len(sources)}.")
-    return Outcome(
-        {"model": backbone.name, "preset": args.preset, "photos": done, "failures": failed},
-        "\n".join(lines),
-        [f"{each['source']} was NOT cloaked: {each['error']}" for each in failed],
-    )
+    protect = Protector(backbone, settings, seed=args.seed, references=load_photos(references))
+
+    def work(source: Path, target: Path, callback: Callback) -> tuple[dict[str, Any], str]:
+        cloaked = protect(load_photo(source), callback=callback)
+        save_photo(cloaked.image, target)
+        return asdict(cloaked.report), str(cloaked.report)
+
+    heading = f"Preset {args.preset}, against {backbone.name}."
+    return each_photo(sources, targets, work, "cloaked", heading, {"model": backbone.name, "preset": args.preset})

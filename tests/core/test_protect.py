@@ -13,11 +13,11 @@ from myopia_core.backbone.devices import place
 from myopia_core.backbone.pipelines import DiffusersBackbone
 from myopia_core.cloak.descent import half_normal_timestep
 from myopia_core.cloak.eot import TRANSFORMS
-from myopia_core.cloak.frame import Frame, mask_pictures, working_size
+from myopia_core.cloak.frame import Frame, mask_pictures
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS, MaskSettings, Transform
 from myopia_core.errors import MyopiaError
-from myopia_core.images import quantise, resize, to_levels
+from myopia_core.images import quantise, resize, to_levels, working_size
 from support.photos import cat, face
 from support.pipelines import tiny_backbone
 

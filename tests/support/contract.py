@@ -7,7 +7,7 @@ import torch
 
 from myopia_core.backbone.base import denoising_loss
 from myopia_core.backbone.chance import Chance
-from myopia_core.backbone.lora import attach_adapters
+from myopia_core.backbone.lora import attach_adapters, parameters_of
 from myopia_core.backbone.sampling import sample
 from myopia_core.backbone.training import Example, Trainer
 from myopia_core.cloak.protect import Protector
@@ -70,7 +70,7 @@ class BackboneContract:
             pytest.skip("nothing to train")
         weights, before = digest(*backbone.networks.values()), loss_on(backbone, latents, (0.2, 0.5, 0.8))
         fork, chance = backbone.fork(), Chance(0, latents.device)
-        groups = [(list(attach_adapters(network, 4, chance)), 1e-3) for network in fork.networks.values()]
+        groups = [(parameters_of(attach_adapters(network, 4, chance)), 1e-3) for network in fork.networks.values()]
         trainer = Trainer(fork, groups, None, chance)
         for _ in range(6):
             trainer.step(Example(latents.expand(2, -1, -1, -1), PROMPT))

@@ -26,3 +26,22 @@ def digest(*modules):
             total.update(name.encode())
             total.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy())
     return total.hexdigest()
+
+
+def portrait(variant=0):
+    """The astronaut's head and shoulders, turned a little differently for each variant."""
+    image = Image.fromarray(data.astronaut()).rotate(3 * variant, Image.Resampling.BICUBIC, center=(225, 120))
+    return from_pil(image.crop((97, 0, 353, 256)))
+
+
+def group():
+    """Six people, none of them the astronaut. It is the sample that ships with InsightFace."""
+    from insightface.data import get_image
+
+    return from_pil(Image.fromarray(get_image("t1")[..., ::-1].copy()))
+
+
+def stranger(index=0):
+    """One of the people in `group`, alone."""
+    left, top = [(440, 235), (1105, 235), (715, 305)][index]
+    return group()[:, top : top + 210, left : left + 160]

@@ -16,11 +16,17 @@ from skimage import data, io
 
 from support import CACHE, ROOT
 from support.host import COMFYUI, checkpoint
+from support.weights import face_pack
 
 
 def command(base, *arguments):
-    """Lays out a base directory with the pack, the test checkpoint and a photo, and gives the command to serve it."""
-    for link, target in (("custom_nodes/myopia", ROOT), (f"models/checkpoints/{checkpoint().name}", checkpoint())):
+    """Lays out a base directory with the pack, the test models and a photo, and gives the command to serve it."""
+    links = {
+        "custom_nodes/myopia": ROOT,
+        f"models/checkpoints/{checkpoint().name}": checkpoint(),
+        f"models/insightface/models/{face_pack().name}": face_pack(),
+    }
+    for link, target in links.items():
         (base / link).parent.mkdir(parents=True, exist_ok=True)
         (base / link).unlink(missing_ok=True)
         (base / link).symlink_to(target)

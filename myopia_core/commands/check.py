@@ -1,0 +1,61 @@
+"""Train the same attacker on clean, cloaked and laundered photos, and say whether the cloak worked."""
+
+import argparse
+from pathlib import Path
+
+from ..errors import MyopiaError
+from ..probe.settings import ProbeSettings
+from ..score.settings import REPORT_FILES
+from .common import Outcome, add_model, add_overwrite, add_reference, check_targets, given, load_model, progress_bar
+from .faces import add_face_model, load_face_models, reported
+from .launder import add_laundry, laundry
+from .probe import add_attacker, class_image_cache
+from .samples import earlier_run, save_run
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("clean", type=Path, metavar="CLEAN", help="the original photos")
+    parser.add_argument("cloaked", type=Path, metavar="CLOAKED", help="their cloaked copies, under any names")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets the report and the samples")
+    add_model(parser, absent="only --quick can do without one")
+    parser.add_argument("--quick", action="store_true", help="no training: only identity after the VAE's round trip")
+    add_reference(parser, "other clean photos of the person (default: some of CLEAN, kept from training)")
+    add_face_model(parser, several=True)
+    add_overwrite(parser)
+    add_attacker(parser)
+    add_laundry(parser, "--launder")
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    from ..check import full_evidence, quick_evidence, split_photos
+    from ..photos import find_photos, load_photos
+    from ..score.identity import Person
+    from ..score.pairs import pair_photos
+    from ..score.report import RUNS
+
+    if not (args.quick or args.model):
+        raise MyopiaError("The full check trains a model: give --model, or use --quick.")
+    settings, laundering = ProbeSettings(**given(args, ProbeSettings.declared())), laundry(args)
+    earlier = [file for name in RUNS for file in earlier_run(args.out / f"{name}-samples")]
+    sources = find_photos([args.clean, args.cloaked, *args.reference])
+    check_targets([args.out / name for name in REPORT_FILES] + earlier, sources, args.overwrite)
+    clean, cloaked, references = (load_photos(each) for each in ([args.clean], [args.cloaked], args.reference))
+    args.out.mkdir(parents=True, exist_ok=True)
+    models, optimised_against = load_face_models(args)
+    if args.quick:
+        people = [Person(model, references or clean) for model in models]
+        originals, cloaked, _ = pair_photos(clean, cloaked)
+        return reported(quick_evidence(load_model(args), originals, cloaked), people, optimised_against, args.out)
+
+    split = split_photos(clean, cloaked, references)
+    people = [Person(model, split.references, split.clean) for model in models]  # bad references fail before training
+    backbone = load_model(args)
+    with progress_bar("Checking") as callback:
+        evidence = full_evidence(
+            backbone, split, settings, laundering, cache=class_image_cache(), seed=args.seed, callback=callback
+        )
+    for file in earlier:
+        file.unlink()
+    for name, each in evidence.runs.items():
+        save_run(each.samples, each.losses, args.out / f"{name}-samples")
+    return reported(evidence, people, optimised_against, args.out)

@@ -1,0 +1,57 @@
+"""Train the attacker on photos, and sample it."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+from ..files import whole
+from ..options import SEED
+from ..probe.settings import ProbeSettings
+from .common import Outcome, add_model, add_options, add_overwrite, check_targets, given, load_model, progress_bar
+from .samples import LORA, earlier_run, save_run
+
+
+def add_attacker(parser: argparse.ArgumentParser) -> None:
+    add_options(parser.add_argument_group("the attacker"), ProbeSettings.declared() | {"seed": SEED})
+
+
+def class_image_cache() -> Path:
+    """Beside torch's own downloads, so that TORCH_HOME moves it."""
+    import torch
+
+    return Path(torch.hub.get_dir()).parent / "myopia-class-images"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("photos", type=Path, nargs="+", metavar="FOLDER")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="gets the samples, the loss and the LoRA"
+    )
+    add_model(parser, required=True)
+    add_overwrite(parser)
+    add_attacker(parser)
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    from safetensors.torch import save_file
+
+    from ..photos import find_photos, load_photos
+    from ..probe.probe import probe
+
+    settings, photos = ProbeSettings(**given(args, ProbeSettings.declared())), load_photos(args.photos)
+    check_targets(earlier_run(args.out), find_photos(args.photos), args.overwrite)
+    args.out.mkdir(parents=True, exist_ok=True)
+    backbone = load_model(args)
+    with progress_bar("Probing") as callback:
+        probed = probe(backbone, photos, settings, cache=class_image_cache(), seed=args.seed, callback=callback)
+    files, lora = save_run(probed.samples, probed.losses, args.out), probed.lora()
+    if lora:
+        with whole(args.out / LORA) as partial:
+            save_file(lora, partial)
+    data = {
+        "model": backbone.name,
+        "settings": asdict(probed.settings),
+        "samples": [str(file) for file in files],
+        "lora": str(args.out / LORA) if lora else None,
+    }
+    return Outcome(data, f"{probed} They are in {args.out}.")

@@ -1,0 +1,50 @@
+"""A folder of samples, with the loss curve that made them."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import MyopiaError
+from ..files import write_text
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from ..score.report import Run
+
+LOSS = "loss.json"
+LORA = "lora.safetensors"
+
+
+def earlier_run(folder: Path) -> list[Path]:
+    """The files of a run that is in the folder already."""
+    return [file for pattern in ("sample_[0-9][0-9][0-9][0-9].png", LOSS, LORA) for file in folder.glob(pattern)]
+
+
+def save_run(samples: Sequence[Tensor], losses: Sequence[float], folder: Path) -> list[Path]:
+    from ..photos import save_photo
+
+    for file in earlier_run(folder):  # or its samples would be scored with this run's
+        file.unlink()
+    files = [folder / f"sample_{index + 1:04}.png" for index in range(len(samples))]
+    for image, file in zip(samples, files, strict=True):
+        save_photo(image, file)
+    write_text(json.dumps({"loss": list(losses)}), folder / LOSS)
+    return files
+
+
+def load_run(folder: Path) -> Run:
+    from ..photos import load_photos
+    from ..score.report import Run
+
+    losses = []
+    if (folder / LOSS).exists():
+        try:
+            losses = [float(each) for each in json.loads((folder / LOSS).read_bytes())["loss"]]
+        except (ValueError, KeyError, TypeError) as error:
+            raise MyopiaError(f'{folder / LOSS} must hold {{"loss": [numbers]}}: {error}') from error
+    return Run(load_photos([folder]), [*filter(math.isfinite, losses)])

@@ -1,0 +1,1 @@
+"""The attacker: launder -> train -> sample."""

@@ -1,0 +1,152 @@
+"""Trains the attacker on a set of photos, and samples it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ..backbone.base import Backbone
+from ..backbone.chance import Chance
+from ..backbone.devices import free_bytes
+from ..backbone.sampling import sample, starting_noise
+from ..backbone.training import Example, Prompts, Trainer
+from ..errors import MyopiaError
+from ..images import quantise
+from ..options import SEED
+from ..progress import Callback, Progress, part, silent
+from .class_images import class_latents
+from .crops import training_crops
+from .memory import require_memory
+from .methods import METHODS, Trainable
+from .settings import SMALL_BATCH, SMALL_DENOISER, ProbeSettings
+
+SAMPLING_BATCH = 4
+LOOK_EVERY = 100  # steps between looks at whether gradients are usable
+
+
+@dataclass(frozen=True)
+class Probed:
+    samples: list[Tensor]  # prompt by prompt
+    losses: list[float]
+    settings: ProbeSettings  # with nothing left automatic
+    trained: dict[str, Trainable]  # by the keys of `Backbone.networks`
+
+    def lora(self) -> dict[str, Tensor]:
+        """With kohya's keys. Empty for the other methods."""
+        return {key: weight for each in self.trained.values() for key, weight in each.lora().items()}
+
+    def __str__(self) -> str:
+        settings, tenth = self.settings, max(1, len(self.losses) // 10)
+        return (
+            f"{settings.method}: {settings.steps} steps of batch {settings.batch} at {settings.size} px and rate "
+            f"{settings.rate:.2g}. Loss {sum(self.losses[:tenth]) / tenth:.3f} at the start and "
+            f"{sum(self.losses[-tenth:]) / tenth:.3f} at the end. {len(self.samples)} samples."
+        )
+
+
+def settle(backbone: Backbone, settings: ProbeSettings) -> ProbeSettings:
+    """Fills in what was left to the method and the model."""
+    if not backbone.networks:
+        raise MyopiaError("The probe needs a real model: the built-in prior cannot be trained.")
+    recipe = settings.recipe
+    small = sum(each.numel() for each in backbone.networks["unet"].parameters()) < SMALL_DENOISER
+    return replace(
+        settings,
+        steps=settings.steps or recipe.steps,
+        batch=settings.batch or (SMALL_BATCH if small else recipe.batch),
+        rate=settings.rate or (recipe.small_rate if small else recipe.rate),
+        size=(settings.size or backbone.native_size) // backbone.multiple * backbone.multiple,
+    )
+
+
+def probe(
+    backbone: Backbone,
+    photos: Sequence[Tensor],
+    settings: ProbeSettings,
+    *,
+    cache: Path,
+    seed: int = 0,
+    callback: Callback = silent,
+) -> Probed:
+    """The seed fixes batches, timesteps and noise whatever the photos hold, so that runs can be compared in pairs."""
+    SEED.check("seed", seed)
+    if not photos:
+        raise MyopiaError("There are no photos to train on.")
+    settings, fork, chance = settle(backbone, settings), backbone.fork(), Chance(seed, backbone.vae.device)
+    require_memory(backbone, settings, free_bytes(chance.device))
+    trained = {key: METHODS[settings.method](fork, key, settings, chance) for key in fork.networks}
+
+    # Each stage's share of the time, in forward passes of the denoiser.
+    classes = settings.class_images if settings.recipe.prior_preservation else 0
+    per_sample = 2 * settings.sampler_steps
+    before, training = classes * per_sample, 3 * settings.steps * settings.batch * (2 if classes else 1)
+    total = before + training + (per_sample + 4) * settings.samples * len(settings.prompt_list)
+
+    prior = class_latents(backbone, settings, cache, part(callback, 0, total, before)) if classes else None
+    losses = _train(fork, trained, photos, prior, settings, chance, part(callback, before, total, training))
+    samples = generate(fork, settings, seed, part(callback, before + training, total, total - before - training))
+    return Probed(samples, losses, settings, trained)
+
+
+def _train(
+    fork: Backbone,
+    trained: dict[str, Trainable],
+    photos: Sequence[Tensor],
+    prior: Tensor | None,
+    settings: ProbeSettings,
+    chance: Chance,
+    callback: Callback,
+) -> list[float]:
+    encoded = []
+    for photo in photos:
+        callback(Progress(0))
+        crops = training_crops(photo, settings.size, settings.crops == "random", chance.host)
+        encoded.append([fork.vae.encode(crop[None]) for crop in crops])
+    groups = [
+        (each.parameters, settings.rate * (1 if key == "unet" else settings.recipe.text_share))
+        for key, each in trained.items()
+        if each.parameters
+    ]
+    trainer, losses = Trainer(fork, groups, None, chance), []
+    queue: list[list[Tensor]] = []
+    for step in range(1, settings.steps + 1):
+        while len(queue) < settings.batch:  # shuffled epochs
+            queue += chance.host.sample(encoded, len(encoded))
+        batch = [crops[int(chance.host.random() * len(crops))] for crops in queue[: settings.batch]]
+        del queue[: settings.batch]
+        others = None
+        if prior is not None:
+            others = Example(prior[chance.integers(len(prior), settings.batch)], settings.class_prompt)
+        losses.append(trainer.step(Example(torch.cat(batch), settings.train_prompt), others))
+        if step % LOOK_EVERY == 0 or step == settings.steps:
+            trainer.guard.successes()
+        callback(Progress(step / settings.steps))
+    curve = torch.stack(losses)
+    return curve[curve.isfinite()].tolist()
+
+
+@torch.no_grad()
+def generate(backbone: Backbone, settings: ProbeSettings, seed: int, callback: Callback = silent) -> list[Tensor]:
+    """Samples each prompt. The nth sample starts from the same noise in every run with this seed."""
+    size, prompts, images = (settings.size, settings.size), Prompts(backbone), list[Tensor]()
+    total = settings.samples * len(settings.prompt_list)
+    for prompt in settings.prompt_list:
+        for first in range(0, settings.samples, SAMPLING_BATCH):
+            count = min(SAMPLING_BATCH, settings.samples - first)
+            latents = sample(
+                backbone,
+                starting_noise(backbone, size, range(seed + 1 + len(images), seed + 1 + len(images) + count)),
+                prompts(prompt, size),
+                prompts("", size),
+                steps=settings.sampler_steps,
+                guidance=settings.guidance,
+                callback=part(callback, len(images), total, count),
+            )
+            decoded = torch.cat([backbone.vae.decode(each[None]) for each in latents])
+            if not decoded.isfinite().all():  # a black picture has no face, and would read as protection
+                raise MyopiaError("The model sampled NaN. Lower the learning rate, or run it in fp32.")
+            images += quantise(decoded).cpu()
+            callback(Progress(len(images) / total, images[-1].clone))
+    return images

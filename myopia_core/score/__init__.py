@@ -1,0 +1,1 @@
+"""Judging the result: identity, image quality, the verdict and its pictures."""
