@@ -1,9 +1,32 @@
 """Adds what the host lacks, and leaves what it has. Run it with the host's own Python."""
 
+import re
 import subprocess
 import sys
+from importlib.metadata import distributions
 from importlib.util import find_spec
 
-# OpenCV comes in four packages that overwrite each other, so pip cannot tell that one is already there.
-if find_spec("cv2") is None:
-    subprocess.run([sys.executable, "-m", "pip", "install", "--no-deps", "opencv-python-headless"], check=True)
+# By the module that each package provides. OpenCV and ONNX Runtime come in several builds that overwrite each other,
+# so pip cannot tell that one is already there.
+PACKAGES = {
+    "cv2": "opencv-python-headless",
+    "kornia": "kornia",
+    "onnx": "onnx",
+    "onnxruntime": "onnxruntime",
+    "piq": "piq",
+    "skimage": "scikit-image",
+    "torchmetrics": "torchmetrics",
+}
+
+
+def pip_install(*arguments: str) -> None:
+    subprocess.run([sys.executable, "-m", "pip", "install", *arguments], check=True)
+
+
+if missing := [package for module, package in PACKAGES.items() if find_spec(module) is None]:
+    kept = {
+        f"{each.name}=={each.version}" for each in distributions() if re.fullmatch("numpy|torch.*", each.name or "")
+    }
+    pip_install(*missing, *kept)
+if find_spec("insightface") is None:
+    pip_install("--no-deps", "insightface>=2")  # it would bring its own builds of both

@@ -3,12 +3,21 @@
 from comfy_api.latest import ComfyExtension, io
 
 from .eot import MyopiaEoTAugment
+from .faces import MyopiaFaceModel, MyopiaISMScore
+from .launder import MyopiaLaunder
 from .mask import MyopiaJNDMask
+from .probe import MyopiaDreamBoothProbe, MyopiaProbeSettings
 from .protect import MyopiaProtect
+from .quality import MyopiaImageQuality
+from .report import MyopiaQuickCheck, MyopiaReport
 from .save import MyopiaSavePhotos
 from .settings import MyopiaSettings
 
 
 class MyopiaExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [MyopiaProtect, MyopiaJNDMask, MyopiaEoTAugment, MyopiaSettings, MyopiaSavePhotos]
+        return [
+            *(MyopiaProtect, MyopiaJNDMask, MyopiaEoTAugment, MyopiaSettings, MyopiaSavePhotos),
+            *(MyopiaDreamBoothProbe, MyopiaProbeSettings, MyopiaLaunder),
+            *(MyopiaFaceModel, MyopiaISMScore, MyopiaImageQuality, MyopiaQuickCheck, MyopiaReport),
+        ]

@@ -37,10 +37,10 @@ def progress_bar() -> Callback:
     return callback
 
 
-def previews(images: Iterable[Tensor]) -> Any:
+def previews(images: Iterable[Tensor], longest: int = PREVIEW_SIDE) -> Any:
     shown = []
     for image in images:
         name = f"{uuid.uuid4().hex}.png"
-        save_photo(thumbnail(image, PREVIEW_SIDE), Path(folder_paths.get_temp_directory(), name))
+        save_photo(thumbnail(image, longest), Path(folder_paths.get_temp_directory(), name))
         shown.append(ui.SavedResult(name, "", io.FolderType.temp))
     return ui.SavedImages(shown)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..myopia_core.cloak.settings import Transform
 from .display import previews
-from .inputs import CATEGORY, EOT, batched_like, photos_in, seed_widget, single, widgets
+from .inputs import CATEGORY, EOT, batched_like, photos_in, seed_widget, singles, widgets
 
 
 class MyopiaEoTAugment(io.ComfyNode):
@@ -41,7 +41,7 @@ class MyopiaEoTAugment(io.ComfyNode):
     def execute(cls, images: list[Tensor] | None = None, **rest: Any) -> io.NodeOutput:
         from ..myopia_core.cloak.eot import example
 
-        given = {name: single(name, values) for name, values in rest.items()}
+        given = singles(rest)
         transforms = (*given.get("eot", ()), Transform(**{name: given[name] for name in Transform.declared()}))
         if images is None:
             return io.NodeOutput(transforms, [ExecutionBlocker("Connect images to EoT Augment to get images from it.")])

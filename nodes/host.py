@@ -7,7 +7,7 @@ is the host's own memory when it needs no move, cast or LoRA. This is the same f
 """
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +16,8 @@ import comfy.lora
 import comfy.model_base
 import comfy.model_management
 import comfy.model_sampling
+import comfy.sd
+import comfy.utils
 import torch
 from comfy.ldm.models.autoencoder import AutoencodingEngine
 from comfy.ldm.modules.attention import attention_pytorch
@@ -28,6 +30,7 @@ from ..myopia_core.backbone.schedule import Schedule
 from ..myopia_core.backbone.shadow import alias, shadow
 from ..myopia_core.errors import MyopiaError
 from ..myopia_core.images import Size
+from ..myopia_core.probe.methods import Trainable
 
 FAMILIES = (comfy.model_base.BaseModel, comfy.model_base.SDXL, comfy.model_base.SD3)
 PREDICTIONS = {
@@ -44,6 +47,8 @@ def borrowed(vae: Any, model: Any = None, clip: Any = None) -> Iterator[Backbone
     """The host's model as a backbone, or the built-in prior on its VAE. Gradients work inside the block."""
     if (model is None) != (clip is None):
         raise MyopiaError("Connect both model and clip, or neither to use the built-in prior.")
+    if vae is None:
+        raise MyopiaError("Connect the model's vae.")
     vae.throw_exception_if_invalid()
     management = comfy.model_management
     for device in {patcher.load_device for patcher in (vae.patcher, model, clip and clip.patcher) if patcher}:
@@ -57,6 +62,27 @@ def borrowed(vae: Any, model: Any = None, clip: Any = None) -> Iterator[Backbone
                 yield ComfyBackbone(model, clip, vae)
     finally:
         management.in_training = was_training
+
+
+def round_trip(vae: Any) -> Callable[[Tensor], Tensor]:
+    """What any VAE of the host's keeps of a batch, channels first. It needs no gradient, so the host runs it."""
+    return lambda images: vae.decode(vae.encode(images.movedim(1, -1))).flatten(0, -4).movedim(-1, 1)
+
+
+def with_training(model: Any, clip: Any, trained: Mapping[str, Trainable]) -> tuple[Any, Any]:
+    """Clones of MODEL and CLIP that carry what was learned as patches, as Load LoRA's outputs do."""
+    lora = {name: weight for each in trained.values() for name, weight in each.lora().items()}
+    model, clip = comfy.sd.load_lora_for_models(model, clip, lora, 1.0, 1.0)
+    for key, path in {"unet": "diffusion_model", **_text_encoders(clip.cond_stage_model)}.items():
+        patches = {f"{path}.{name}": ("diff", (change,)) for name, change in trained[key].changes().items()}
+        (model if key == "unet" else clip).add_patches(patches)
+    return model, clip
+
+
+def _text_encoders(encoder: nn.Module) -> dict[str, str]:
+    """The path of each CLIP in the host's text encoder, by its key in `Backbone.networks`."""
+    paths = [f"{name}.transformer" for name, _ in encoder.named_children() if name.startswith("clip_")]
+    return {"te" if len(paths) == 1 else f"te{index + 1}": path for index, path in enumerate(paths)}
 
 
 def _twin(patcher: Any, device: torch.device, dtype_for: Callable[[str, Tensor], torch.dtype]) -> Any:
@@ -128,6 +154,11 @@ class ComfyBackbone:
         self._model.model_sampling = shadow(model.get_model_object("model_sampling")).to(device)
         self.schedule = _schedule(self._model.model_sampling)
         self.multiple = DOWNSCALE * getattr(self._model.diffusion_model, "patch_size", 1)
+        sd2_768 = self.name == "SD20" and self.schedule.prediction == "v_prediction"
+        self.native_size = 768 if sd2_768 else 512 if wants_sd_vae else 1024
+        # kohya names the layers of SD 1.x and 2.x as diffusers does, and those of later models as the host does.
+        names = comfy.utils.unet_to_diffusers(model.model.model_config.unet_config) if wants_sd_vae else {}
+        self.lora_names = {ours.removesuffix(".weight"): name.removesuffix(".weight") for name, ours in names.items()}
 
         self._clip = clip
         self._encoder = _twin(clip.patcher, clip.patcher.load_device, lambda name, tensor: tensor.dtype)
@@ -137,9 +168,8 @@ class ComfyBackbone:
 
     @property
     def networks(self) -> dict[str, nn.Module]:
-        clips = [child.transformer for name, child in self._encoder.named_children() if name.startswith("clip_")]
-        keys = ["te"] if len(clips) == 1 else [f"te{number + 1}" for number in range(len(clips))]
-        return {"unet": self._model.diffusion_model, **dict(zip(keys, clips, strict=True))}
+        clips = {key: self._encoder.get_submodule(path) for key, path in _text_encoders(self._encoder).items()}
+        return {"unet": self._model.diffusion_model, **clips}
 
     def condition(self, prompt: str, size: Size) -> Condition:
         self._encoder.reset_clip_options()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..myopia_core.cloak.settings import CloakSettings, MaskSettings
 from .display import previews
-from .inputs import CATEGORY, JND, batched_like, naming_photo, photos_in, single, widgets
+from .inputs import CATEGORY, JND, batched_like, naming_photo, photos_in, singles, widgets
 
 
 class MyopiaJNDMask(io.ComfyNode):
@@ -43,7 +43,7 @@ class MyopiaJNDMask(io.ComfyNode):
     def execute(cls, images: list[Tensor], **options: Any) -> io.NodeOutput:
         from ..myopia_core.cloak.frame import mask_pictures
 
-        settings = MaskSettings(**{name: single(name, values) for name, values in options.items()})
+        settings = MaskSettings(**singles(options))
         photos, masks, heat_maps = photos_in(images), [], []
         for index, photo in enumerate(photos):
             with naming_photo(index, len(photos)):

@@ -10,7 +10,7 @@ from ..myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS
 from ..myopia_core.errors import MyopiaError
 from ..myopia_core.progress import part
 from .display import previews, progress_bar
-from .inputs import CATEGORY, EOT, JND, SETTINGS, batched_like, naming_photo, photos_in, seed_widget, single
+from .inputs import CATEGORY, EOT, JND, SETTINGS, batched_like, naming_photo, photos_in, seed_widget, singles
 
 
 def _regions(masks: list[Tensor] | None, count: int) -> list[Tensor] | list[None]:
@@ -84,7 +84,7 @@ class MyopiaProtect(io.ComfyNode):
         from ..myopia_core.cloak.result import amplify
         from .host import borrowed
 
-        given = {name: single(name, values) for name, values in rest.items()}
+        given = singles(rest)
         preset, photos, callback = PRESETS[given["preset"]], photos_in(images), progress_bar()
         settings = replace(
             preset,

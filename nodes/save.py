@@ -1,16 +1,12 @@
 """The Save Photos node."""
 
-from itertools import count
-from pathlib import Path
-
-import folder_paths
 from comfy_api.latest import io, ui
 from torch import Tensor
 
-from ..myopia_core.errors import MyopiaError
 from ..myopia_core.images import as_rgb, with_alpha_of
 from ..myopia_core.photos import save_photo
 from .inputs import CATEGORY, photos_in
+from .outputs import free_paths, shown
 
 
 class MyopiaSavePhotos(io.ComfyNode):
@@ -34,13 +30,8 @@ class MyopiaSavePhotos(io.ComfyNode):
 
     @classmethod
     def execute(cls, images: Tensor, filename_prefix: str) -> io.NodeOutput:
-        output = Path(folder_paths.get_output_directory()).resolve()
-        prefix = (output / filename_prefix).resolve()
-        if output not in prefix.parents:
-            raise MyopiaError(f"filename_prefix must be a name inside the output folder, not {filename_prefix!r}.")
-        numbered = (prefix.with_name(f"{prefix.name}_{number:05}.png") for number in count(1))
-        free, saved = (path for path in numbered if not path.exists()), []
-        for photo, path in zip(photos_in([images]), free, strict=False):
+        saved = []
+        for photo, path in zip(photos_in([images]), free_paths(filename_prefix, ".png"), strict=False):
             save_photo(with_alpha_of(photo, as_rgb(photo)), path)
-            saved.append(ui.SavedResult(path.name, "/".join(path.relative_to(output).parts[:-1]), io.FolderType.output))
+            saved.append(shown(path))
         return io.NodeOutput(ui=ui.SavedImages(saved))

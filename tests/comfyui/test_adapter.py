@@ -11,19 +11,25 @@ import pytest
 import torch
 from comfy_extras.nodes_model_advanced import ModelSamplingDiscrete
 from pack.myopia_core.errors import MyopiaError
-from pack.nodes.host import borrowed
+from pack.nodes.host import borrowed, with_training
 from transformers import CLIPTextConfig, CLIPTokenizer
 
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.loading import load_backbone
+from myopia_core.backbone.pipelines import DiffusersBackbone
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
+from myopia_core.probe.probe import generate, probe
+from myopia_core.probe.settings import RECIPES, ProbeSettings
 from support import host
 from support.contract import PROMPT, SIZE, BackboneContract, loss_on
 from support.photos import digest, face
 from support.pipelines import SCHEDULE, tiny_pipeline
 
 QUICK = replace(PRESETS["paper"], steps=2, size=64, rounds=2, surrogate_steps=1, class_images=1)
+ATTACKER = ProbeSettings(
+    steps=2, batch=1, size=64, prompts=PROMPT, samples=1, sampler_steps=2, guidance=2, class_images=0, rate=2e-3
+)
 
 
 @torch.inference_mode()
@@ -135,8 +141,9 @@ def test_other_weight_types_cloak_in_the_same_direction(loaded, dtype):
     assert torch.cosine_similarity(*cloaks, 0) > 0.7
 
 
-def test_diffusers_reads_the_same_file_as_the_same_model(loaded, tmp_path):
-    """Two adapters, on two implementations of the networks, must agree."""
+@pytest.fixture
+def config(tmp_path):
+    """The diffusers configs that describe the test checkpoint."""
     tiny_pipeline("sd1").save_config(tmp_path)
     blocks = {"down_block_types": ["CrossAttnDownBlock2D"], "up_block_types": ["CrossAttnUpBlock2D"]}
     with torch.device("meta"):
@@ -153,9 +160,47 @@ def test_diffusers_reads_the_same_file_as_the_same_model(loaded, tmp_path):
     CLIPTokenizer.from_pretrained(host.COMFYUI / "comfy/sd1_tokenizer", model_max_length=77).save_pretrained(
         tmp_path / "tokenizer"
     )
-    theirs = load_backbone(str(host.checkpoint()), place("cpu", "fp32"), str(tmp_path))
+    return str(tmp_path)
+
+
+def test_diffusers_reads_the_same_file_as_the_same_model(loaded, config):
+    """Two adapters, on two implementations of the networks, must agree."""
+    theirs = load_backbone(str(host.checkpoint()), place("cpu", "fp32"), config)
     with borrowed(loaded[2], *loaded[:2]) as ours:
         assert loss_of(ours) == pytest.approx(loss_of(theirs), rel=1e-3)
+
+
+def samples_of(backbone):
+    return torch.stack(generate(backbone, ATTACKER, 0))
+
+
+@pytest.mark.parametrize("method", RECIPES)
+@torch.inference_mode()
+def test_the_probes_model_and_clip_are_what_it_sampled_and_the_hosts_are_unchanged(loaded, method, tmp_path):
+    model, clip, vae = loaded
+    model, clip = with_lora(model, clip)
+    with borrowed(vae, model, clip) as backbone:
+        weights, untrained = digest(model.model, clip.cond_stage_model), samples_of(backbone)
+        settings = replace(ATTACKER, method=method, rate={"dreambooth": 1e-4, "lora": 2e-3}.get(method, 0.02))
+        probed = probe(backbone, [face()], settings, cache=tmp_path)
+        tuned = with_training(model, clip, probed.trained)
+    assert digest(model.model, clip.cond_stage_model) == weights and len(model.patches) == 1
+    with borrowed(vae, *tuned) as backbone:
+        expected = torch.stack(probed.samples)
+        assert (samples_of(backbone) - expected).abs().mean() < 0.1 * (untrained - expected).abs().mean()
+
+
+def test_a_lora_trained_in_the_host_has_the_keys_of_one_trained_in_diffusers_and_loads_there(loaded, config, tmp_path):
+    with torch.inference_mode(), borrowed(loaded[2], *loaded[:2]) as backbone:
+        untrained, probed = samples_of(backbone), probe(backbone, [face()], ATTACKER, cache=tmp_path)
+    pipeline = diffusers.StableDiffusionPipeline.from_single_file(str(host.checkpoint()), config=config)
+    theirs = probe(DiffusersBackbone(pipeline, ""), [face()], replace(ATTACKER, steps=1), cache=tmp_path).lora()
+    assert {key: each.shape for key, each in probed.lora().items()} == {key: each.shape for key, each in theirs.items()}
+    pipeline.load_lora_weights(probed.lora())
+    expected = torch.stack(probed.samples)
+    assert (samples_of(DiffusersBackbone(pipeline, "")) - expected).abs().mean() < 0.1 * (
+        untrained - expected
+    ).abs().mean()
 
 
 def test_what_does_not_fit_together_is_refused(loaded):

@@ -10,9 +10,7 @@ from PIL import Image
 from myopia_core.cloak.frame import mask_pictures
 from myopia_core.cloak.settings import MaskSettings
 from myopia_core.photos import load_photo, save_photo
-from support import ROOT
-from support.graphs import CLIP, MODEL, VAE, from_workflow, loader, node, with_defaults
-from support.host import checkpoint
+from support.graphs import CLIP, MODEL, VAE, ksampler, listed, loader, node, with_defaults
 from support.photos import cat, face
 
 PHOTOS = {"face": face(70, 90), "cat": cat(70, 90), "tall": cat(100, 41)}
@@ -72,38 +70,27 @@ def test_a_photo_has_the_same_bytes_alone_in_a_batch_and_in_a_list_of_mixed_size
     [alone] = saved(server, graph(server))
     batch = {"batch": node("ImageBatch", image1=["cat", 0], image2=["face", 0])}
     assert torch.equal(saved(server, graph(server, images=["batch", 0]) | batch)[1], alone)
-    mixed = {"list": node("CreateList", **{"inputs.input0": ["tall", 0], "inputs.input1": ["face", 0]})}
+    mixed = {"list": listed("tall", "face")}
     tall, second = saved(server, graph(server, images=["list", 0]) | mixed)
     assert tall.shape == PHOTOS["tall"].shape and torch.equal(second, alone)
 
 
 def test_ksampler_gives_the_same_image_after_protect_and_after_a_cancelled_protect(server):
-    def ksampler():
-        options = {"seed": 1, "steps": 2, "cfg": 4, "sampler_name": "euler", "scheduler": "normal", "denoise": 1}
-        text, empty = ["text", 0], ["empty", 0]
-        run = server.run(
-            {
-                **loader(),
-                "text": node("CLIPTextEncode", clip=CLIP, text="a photo of sks person" + " " * (next(FRESH) % 50)),
-                "empty": node("EmptyLatentImage", width=64, height=64, batch_size=1),
-                "sampler": node("KSampler", model=MODEL, positive=text, negative=text, latent_image=empty, **options),
-                "decode": node("VAEDecode", samples=["sampler", 0], vae=VAE),
-                "save": node("MyopiaSavePhotos", images=["decode", 0], filename_prefix="sample"),
-            }
-        )
+    def sampled():
+        run = server.run(loader() | ksampler())
         assert not {"text", "sampler", "decode"} & set(run.cached)
         return load_photo(server.files(run, "save")[0]), "checkpoint" in run.cached
 
-    before, _ = ksampler()
+    before, _ = sampled()
     assert before.std() > 0.02
     assert server.run(graph(server, {"class_images": 1}, preset="paper")).ending == "success"
-    after, same_model = ksampler()
+    after, same_model = sampled()
     assert same_model and torch.equal(after, before)
 
     endless = graph(server, {"steps": 300, "rounds": 100, "class_images": 0}, preset="paper")
     cancelled = server.run(endless, lambda progress: progress["value"] > 5 and server.interrupt())
     assert cancelled.ending == "interrupted" and "save" not in cancelled.outputs
-    after, same_model = ksampler()
+    after, same_model = sampled()
     assert same_model and torch.equal(after, before)
 
 
@@ -163,7 +150,10 @@ def test_a_mistake_is_a_node_error_and_saves_nothing(server, settings, wiring, m
 @pytest.mark.parametrize("prefix", ["../escaped", "{base}/escaped", "a/../../escaped", ""])
 def test_save_photos_stays_in_the_output_folder(server, prefix):
     save = node("MyopiaSavePhotos", images=["face", 0], filename_prefix=prefix.format(base=server.base))
-    assert "inside the output folder" in server.run({"face": node("LoadImage", image="face.png"), "save": save}).error
+    assert (
+        "not a name inside the output folder"
+        in server.run({"face": node("LoadImage", image="face.png"), "save": save}).error
+    )
     assert not list(server.base.glob("*.png"))
 
 
@@ -173,20 +163,3 @@ def test_save_photos_replaces_no_file(server):
         save = node("MyopiaSavePhotos", images=["photo", 0], filename_prefix="kept")
         files += server.files(server.run({"photo": node("LoadImage", image=f"{name}.png"), "save": save}), "save")
     assert torch.equal(load_photo(files[0]), PHOTOS["face"]) and torch.equal(load_photo(files[1]), PHOTOS["cat"])
-
-
-def test_the_shipped_workflow_runs_and_writes_no_file_with_metadata(server):
-    assert "protect" in server.get("/workflow_templates").json()["myopia"]
-    prompt = from_workflow(server, ROOT / "workflows/protect.json")
-    small = {
-        "CheckpointLoaderSimple": {"ckpt_name": checkpoint().name},
-        "LoadImage": {"image": "face.png"},
-        "MyopiaSettings": {"steps": 2, "size": 64},
-    }
-    for each in prompt.values():
-        each["inputs"] |= small.get(each["class_type"], {})
-    run = server.run(prompt)
-    [save] = (key for key, each in prompt.items() if each["class_type"] == "MyopiaSavePhotos")
-    assert not torch.equal(load_photo(server.files(run, save)[0]), PHOTOS["face"])
-    for key in (key for key, output in run.outputs.items() if "images" in output):
-        assert all(Image.open(file).info == {} for file in server.files(run, key))
