@@ -1,10 +1,10 @@
 """Adds what the host lacks, and leaves what it has. Run it with the host's own Python."""
 
-import re
 import subprocess
 import sys
-from importlib.metadata import distributions
 from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 # By the module that each package provides. OpenCV and ONNX Runtime come in several builds that overwrite each other,
 # so pip cannot tell that one is already there.
@@ -24,9 +24,9 @@ def pip_install(*arguments: str) -> None:
 
 
 if missing := [package for module, package in PACKAGES.items() if find_spec(module) is None]:
-    kept = {
-        f"{each.name}=={each.version}" for each in distributions() if re.fullmatch("numpy|torch.*", each.name or "")
-    }
-    pip_install(*missing, *kept)
+    with TemporaryDirectory() as folder:
+        installed = Path(folder, "installed.txt")  # as constraints, so that pip changes none of them
+        installed.write_bytes(subprocess.check_output([sys.executable, "-m", "pip", "list", "--format=freeze"]))
+        pip_install(*missing, "--constraint", str(installed))
 if find_spec("insightface") is None:
     pip_install("--no-deps", "insightface>=2")  # it would bring its own builds of both

@@ -32,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault(name, "error")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     warnings.simplefilter("ignore", FutureWarning)  # of libraries about each other
+    warnings.filterwarnings("ignore", module="huggingface_hub")
     import torch
 
     try:

@@ -7,6 +7,7 @@ is the host's own memory when it needs no move, cast or LoRA. This is the same f
 """
 
 import copy
+import gc
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -50,6 +51,7 @@ def borrowed(vae: Any, model: Any = None, clip: Any = None) -> Iterator[Backbone
     if vae is None:
         raise MyopiaError("Connect the model's vae.")
     vae.throw_exception_if_invalid()
+    gc.collect()  # an earlier node's twins may still be held by a traceback
     management = comfy.model_management
     for device in {patcher.load_device for patcher in (vae.patcher, model, clip and clip.patcher) if patcher}:
         management.free_memory(1e30, device)  # this also takes the host's LoRAs back out of its weights

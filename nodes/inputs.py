@@ -27,10 +27,11 @@ def widget(name: str, option: Option, **extra: Any) -> Any:
         return io.Combo.Input(name, options=list(option.choices), **shared)
     if isinstance(option.default, str):
         return io.String.Input(name, multiline="\n" in option.default, **shared)
+    low = 0 if option.automatic else option.low
     if isinstance(option.default, int):
-        return io.Int.Input(name, min=0 if option.automatic else option.low, max=option.high, **shared)
+        return io.Int.Input(name, min=low, max=option.high, **shared)
     rate = option.high is not None and option.high < 0.1
-    return io.Float.Input(name, min=option.low, max=option.high, step=1e-7 if rate else 1e-3, **shared)
+    return io.Float.Input(name, min=low, max=option.high, step=1e-7 if rate else 1e-3, **shared)
 
 
 def widgets(options: Mapping[str, Option]) -> list[Any]:

@@ -22,14 +22,14 @@ class GradientGuard:
     def gradients(self, loss: Tensor, inputs: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
         """The gradients in fp32, all zero after a failure, and whether they are usable."""
         gradients = [each.float() for each in torch.autograd.grad(loss * self._scale, inputs, materialize_grads=True)]
-        norm = torch.nn.utils.get_total_norm(gradients)
+        norm = torch.nn.utils.get_total_norm(gradients).to(self._scale.device)
         usable = norm.isfinite() & (norm > 0)
         factor = usable / self._scale
         self._scale = torch.where(usable, (self._scale * 1.02).clamp(max=SCALE), self._scale / 4)
         self._failures += ~usable
         self._attempts += 1
         for index, gradient in enumerate(gradients):  # one at a time: a whole model's may not fit twice
-            gradients[index] = gradient.nan_to_num(0, 0, 0).mul_(factor)
+            gradients[index] = gradient.nan_to_num(0, 0, 0).mul_(factor.to(gradient.device))
         return gradients, usable
 
     def successes(self) -> int:

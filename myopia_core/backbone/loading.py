@@ -83,6 +83,8 @@ def _from_file(path: Path, placement: Placement, config: str | None) -> Backbone
         )
     except SingleFileComponentError as error:
         raise MyopiaError(f"{path} is not a whole checkpoint: {error.message.splitlines()[0]}") from error
+    except OSError as error:
+        raise MyopiaError(f"Cannot get the configs for {path}; --model-config names others. {error}") from error
     if config is None and kind != "StableDiffusion3Pipeline":
         # A file does not say what it predicts, and diffusers takes every SD 2 file for the v-prediction one.
         prediction = observed_prediction(_adapt(pipeline, "", placement))

@@ -45,4 +45,7 @@ def shadow(module: M, convert: Callable[[str, Tensor], Tensor] = lambda name, te
                 vars(twin)[key] = copy.copy(value)
         return twin
 
-    return twin_of(module, "")
+    try:
+        return twin_of(module, "")
+    finally:
+        twins.clear()  # the two functions refer to each other, and would keep every weight until a garbage collection

@@ -1,5 +1,6 @@
 """Trains the attacker on a set of photos, and samples it."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from .class_images import class_latents
 from .crops import training_crops
 from .memory import require_memory
 from .methods import METHODS, Trainable
-from .settings import SMALL_BATCH, SMALL_DENOISER, ProbeSettings
+from .settings import GUIDANCE, SMALL_BATCH, SMALL_DENOISER, SMALL_GUIDANCE, ProbeSettings
 
 SAMPLING_BATCH = 4
 LOOK_EVERY = 100  # steps between looks at whether gradients are usable
@@ -57,6 +58,7 @@ def settle(backbone: Backbone, settings: ProbeSettings) -> ProbeSettings:
         steps=settings.steps or recipe.steps,
         batch=settings.batch or (SMALL_BATCH if small else recipe.batch),
         rate=settings.rate or (recipe.small_rate if small else recipe.rate),
+        guidance=settings.guidance or (SMALL_GUIDANCE if small else GUIDANCE),
         size=(settings.size or backbone.native_size) // backbone.multiple * backbone.multiple,
     )
 
@@ -75,6 +77,7 @@ def probe(
     if not photos:
         raise MyopiaError("There are no photos to train on.")
     settings, fork, chance = settle(backbone, settings), backbone.fork(), Chance(seed, backbone.vae.device)
+    gc.collect()  # torch's first optimiser leaves a cycle that holds an earlier run
     require_memory(backbone, settings, free_bytes(chance.device))
     trained = {key: METHODS[settings.method](fork, key, settings, chance) for key in fork.networks}
 
@@ -130,6 +133,7 @@ def _train(
 @torch.no_grad()
 def generate(backbone: Backbone, settings: ProbeSettings, seed: int, callback: Callback = silent) -> list[Tensor]:
     """Samples each prompt. The nth sample starts from the same noise in every run with this seed."""
+    settings = settle(backbone, settings)
     size, prompts, images = (settings.size, settings.size), Prompts(backbone), list[Tensor]()
     total = settings.samples * len(settings.prompt_list)
     for prompt in settings.prompt_list:

@@ -1,5 +1,7 @@
 """The adapter, on ComfyUI's own model classes in this process."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import comfy.memory_management
@@ -168,6 +170,26 @@ def test_diffusers_reads_the_same_file_as_the_same_model(loaded, config):
     theirs = load_backbone(str(host.checkpoint()), place("cpu", "fp32"), config)
     with borrowed(loaded[2], *loaded[:2]) as ours:
         assert loss_of(ours) == pytest.approx(loss_of(theirs), rel=1e-3)
+
+
+def test_a_file_with_no_config_given_gets_the_prediction_that_is_observed(config, monkeypatch):
+    """diffusers would fetch its configs from the hub. A random network does not echo noise, so it reads as v."""
+    found = {"pretrained_model_name_or_path": config}
+    monkeypatch.setattr("diffusers.loaders.single_file.fetch_diffusers_config", lambda checkpoint: found)
+    assert load_backbone(str(host.checkpoint()), place("cpu", "fp32")).schedule.prediction == "v_prediction"
+
+
+def test_the_twins_are_freed_when_a_node_ends_without_a_garbage_collection(loaded):
+    def node():
+        with borrowed(loaded[2], *loaded[:2]) as backbone:
+            Protector(backbone, replace(QUICK, class_images=0))(face())
+            return [weakref.ref(next(network.parameters())) for network in backbone.networks.values()]
+
+    gc.disable()
+    try:
+        assert [each() for each in node()] == [None, None]
+    finally:
+        gc.enable()
 
 
 def samples_of(backbone):

@@ -134,7 +134,7 @@ def test_dreambooth_on_a_model_of_stable_diffusions_size_has_the_papers_settings
     large.networks["unet"].padding = torch.nn.Parameter(torch.empty(866_000_000, device="meta"))
     settings = settle(large, ProbeSettings(method="dreambooth"))
     assert (settings.steps, settings.batch, settings.rate, settings.class_images) == (1000, 2, 5e-7, 200)
-    assert settings.size == 512
+    assert (settings.size, settings.guidance) == (512, 7.5)
 
 
 def test_activations_scaled_from_small_images_match_those_of_a_large_one(backbone):
