@@ -93,11 +93,12 @@ def _twin(patcher: Any, device: torch.device, dtype_for: Callable[[str, Tensor],
     def convert(name: str, tensor: Tensor) -> Tensor:
         if type(tensor) not in (Tensor, nn.Parameter):
             raise MyopiaError(f"Quantised weights ({type(tensor).__name__}) have no gradient. Load the plain model.")
-        weight = alias(tensor)
+        # Dynamic VRAM leaves a weight that the file lacks without memory, and runs it as zeros.
+        weight = (torch.zeros(tensor.shape) if tensor.is_meta else alias(tensor)).to(device)
         if name in patcher.patches:
-            weight = weight.to(device, torch.float32, copy=True)
+            weight = weight.to(torch.float32, copy=True)
             weight = comfy.lora.calculate_weight(patcher.patches[name], weight, name)
-        return weight.to(device, dtype_for(name, tensor) if tensor.is_floating_point() else None)
+        return weight.to(dtype_for(name, tensor)) if tensor.is_floating_point() else weight
 
     with torch.no_grad():
         twin = shadow(patcher.model, convert)

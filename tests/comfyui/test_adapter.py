@@ -7,6 +7,7 @@ from dataclasses import replace
 import comfy.memory_management
 import comfy.model_management
 import comfy.model_patcher
+import comfy.ops
 import comfy.sd
 import diffusers
 import pytest
@@ -115,16 +116,22 @@ def test_an_upstream_lora_applies_once_and_as_the_host_applies_it(loaded):
         assert loss_of(backbone) == plain
 
 
+@pytest.mark.filterwarnings("ignore:The given buffer is not writable")
 @torch.inference_mode()
 def test_weights_loaded_as_dynamic_vram_loads_them_give_the_same_loss(loaded, monkeypatch):
-    """The streaming itself needs CUDA. Its lazy layers, file-typed weights and marks on each layer do not."""
+    """The streaming itself needs CUDA. Its lazy layers, read-only file-typed weights and marks on each layer do not."""
     with borrowed(loaded[2], *loaded[:2]) as backbone:
         expected = loss_of(backbone)
     with monkeypatch.context() as patch:
         patch.setattr(comfy.memory_management, "aimdo_enabled", True)
         patch.setattr(comfy.model_patcher.ModelPatcher, "is_dynamic", lambda self: True)
         patch.setattr(comfy.model_management, "load_models_gpu", lambda *args, **kwargs: None)
-        model, clip, vae, _ = comfy.sd.load_state_dict_guess_config(host.load_file(host.checkpoint()))
+        mapped = {
+            key: torch.frombuffer(each.numpy().tobytes(), dtype=each.dtype).view(each.shape)
+            for key, each in host.load_file(host.checkpoint()).items()
+        }
+        model, clip, vae, _ = comfy.sd.load_state_dict_guess_config(mapped)
+        clip.cond_stage_model.unused = comfy.ops.manual_cast.Embedding(2, 2)
     assert next(model.model.diffusion_model.parameters()).dtype == torch.float16  # the model's own type is fp32
     for layer in (*model.model.modules(), *vae.first_stage_model.modules()):
         if hasattr(layer, "comfy_cast_weights"):
