@@ -29,7 +29,7 @@ UNUSED: dict[str, dict[str, Any]] = {
 def load_sd_vae(placement: Placement) -> Autoencoder:
     from diffusers import AutoencoderKL
 
-    vae = AutoencoderKL.from_pretrained(VAE_NAME, dtype=placement.vae_dtype, use_safetensors=True)
+    vae = AutoencoderKL.from_pretrained(VAE_NAME, torch_dtype=placement.vae_dtype, use_safetensors=True)
     return autoencoder(vae.to(placement.device))
 
 
@@ -62,7 +62,7 @@ def _from_pretrained(model: str, placement: Placement) -> Backbone:
     kind = DiffusionPipeline.load_config(model)["_class_name"]
     family_of(kind)  # refuse before any weights are downloaded
     pipeline = DiffusionPipeline.from_pretrained(
-        model, dtype=placement.dtype, use_safetensors=True, **UNUSED.get(kind, {})
+        model, torch_dtype=placement.dtype, use_safetensors=True, **UNUSED.get(kind, {})
     )
     return _adapt(pipeline, Path(model).resolve().name, placement)
 
@@ -79,7 +79,7 @@ def _from_file(path: Path, placement: Placement, config: str | None) -> Backbone
         raise MyopiaError(f"{path} is not a whole Stable Diffusion 1.x, 2.x, XL or 3 checkpoint.")
     try:
         pipeline = getattr(diffusers, kind).from_single_file(
-            str(path), config=config, dtype=placement.dtype, **UNUSED.get(kind, {})
+            str(path), config=config, torch_dtype=placement.dtype, **UNUSED.get(kind, {})
         )
     except SingleFileComponentError as error:
         raise MyopiaError(f"{path} is not a whole checkpoint: {error.message.splitlines()[0]}") from error
