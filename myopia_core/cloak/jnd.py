@@ -15,7 +15,7 @@ from .settings import MaskSettings
 Plane = NDArray[np.float32]
 
 FLAT_BIN = 16
-_BIT_COUNT = sum((np.arange(2 << FLAT_BIN) >> bit) & 1 for bit in range(FLAT_BIN + 1)).astype(np.float32)  # type: ignore[union-attr]
+_BIT_COUNT = np.array([bits.bit_count() for bits in range(2 << FLAT_BIN)], np.float32)
 _DISK = (np.hypot(*np.ogrid[-3:4, -3:4]) <= 3).astype(np.uint8)
 
 
@@ -67,8 +67,8 @@ def _with_border(plane: NDArray, width: int, value: float) -> NDArray:
 
 def _luminance_adaptation(plane: Plane) -> Plane:
     rings = np.pad(np.pad([[0]], 1, constant_values=2), 1, constant_values=1)
-    level = np.arange(256)
-    level = np.where(level <= 127, np.round(32 + level * 95 / 127), level)
+    grey = np.arange(256)
+    level = np.where(grey <= 127, np.round(32 + grey * 95 / 127), grey)
     threshold = 0.7 * (3 + np.where(level < 127, 17 * (1 - np.sqrt(level / 127)), 3 * (level - 127) / 128))
     return threshold.astype(np.float32)[(_filter(plane, rings) / 32).astype(np.uint8)]
 

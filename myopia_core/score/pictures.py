@@ -43,7 +43,7 @@ def reference_tiles(person: Person) -> list[Tile]:
 
 def _section(title: str, tiles: Sequence[Tile], columns: int = COLUMNS) -> Tensor:
     rows = [tiles[first : first + columns] for first in range(0, len(tiles), columns)]
-    return stacked(text_block([title], WIDTH, paper="#eaeef2"), sheet(rows, WIDTH // columns - GAP))
+    return stacked(text_block([title], WIDTH, paper="#eaeef2"), sheet(rows, (WIDTH - GAP) // columns - GAP))
 
 
 def score_sheet(images: Sequence[Tensor], score: Score, person: Person) -> Tensor:

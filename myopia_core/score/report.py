@@ -11,7 +11,7 @@ from ..progress import Callback, part, silent
 from .faces import FaceModel
 from .identity import Person, Score
 from .quality import SMALLEST_SIDE, Quality, measure
-from .verdict import BANDS, INCONCLUSIVE, NOT_PROTECTED, PROTECTED, WEAKENED, Judgement, judge, overall
+from .verdict import BANDS, INCONCLUSIVE, NOT_PROTECTED, PROTECTED, PROTECTED_BELOW, WEAKENED, Judgement, judge, overall
 
 FORMAT = 1
 RUNS = {
@@ -84,7 +84,7 @@ class Finding:
     @property
     def title(self) -> str:
         caveat = "" if self.independent else " (not independent: the cloak was optimised against it)"
-        return f"By the recogniser {self.person.model.name}{caveat}"
+        return f"By the face model '{self.person.model.name}'{caveat}"
 
     def sentences(self) -> list[str]:
         lines = [f"{RUNS[name]}: {each.verdict}. {each.reason}" for name, each in self.judgements.items()]
@@ -116,6 +116,9 @@ class Report:
     def advice(self) -> str:
         if not self.evidence.runs:
             return f"No attacker was trained. {ADVICE[INCONCLUSIVE]}"
+        intervals = [one.interval for each in self.findings for one in each.judgements.values() if one.interval]
+        if self.verdict == INCONCLUSIVE and any(each.low >= PROTECTED_BELOW for each in intervals):
+            return "The cloak at best weakens the attack: the model still learned your face. Do not rely on it."
         if self.verdict == INCONCLUSIVE and not any(each.independent for each in self.findings):
             return f"{ADVICE[INCONCLUSIVE]} Only a recogniser that Protect did not use can show protection."
         return ADVICE[self.verdict]
@@ -126,7 +129,7 @@ class Report:
         if not runs:
             return ["Training of any kind. Run the full check for a verdict.", *NEVER_TESTED[2:]]
         gaps = [
-            "Purification stronger than the laundering here."
+            "Stronger laundering, and how much of the laundered run's result the laundering alone would give."
             if "laundered" in runs
             else "Uploads, crops and purification: there is no laundered run."
         ]

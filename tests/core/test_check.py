@@ -93,6 +93,12 @@ def test_report_on_samples_from_elsewhere(myopia, arguments, verdict):
     assert Image.open("out/report.png").info == {}
 
 
+def test_an_open_question_between_weakened_and_not_protected_still_gets_plain_advice(myopia):
+    folder("mostly her", [portrait(variant) for variant in range(-4, 3)] + [stranger()])
+    result = myopia("report", "her", "mostly her", "--reference", "reference", "--out", "out")
+    assert result["verdict"] == "inconclusive" and "at best weakens" in result["advice"]
+
+
 def test_a_recogniser_that_protect_used_is_known_under_any_name_and_cannot_alone_protect(myopia):
     shutil.copytree(os.environ["MYOPIA_FACE_MODEL"], "renamed")
     result = myopia(
