@@ -177,17 +177,17 @@ def test_more_steps_add_no_read_back_upload_prompt_encoding_or_weight_gradient(f
     monkeypatch.setattr(DiffusersBackbone, "condition", lambda *args: encoded.append(args[1]) or condition(*args))
     settings = replace(PRESETS["balanced"], size=64, rounds=1, eot=tuple(Transform(name, 1, 1) for name in TRANSFORMS))
     counts = []
-    for steps in (1, 2, 6):  # the first run fills caches
-        protect = Protector(tiny_backbone(family), replace(settings, steps=steps, surrogate_steps=steps))
+    for steps, training in ((1, 1), (2, 2), (6, 2), (6, 6)):  # the first run fills caches
+        protect = Protector(tiny_backbone(family), replace(settings, steps=steps, surrogate_steps=training))
         with Operations() as operations:
             protect(face())
         counts.append(operations.counts)
     assert counts[2]["convolution_backward"] > counts[1]["convolution_backward"]
     assert counts[2]["_scaled_dot_product_flash_attention_for_cpu_backward"] > 0
-    assert counts[2]["weight gradient"] == 0
+    assert counts[2]["weight gradient"] == counts[1]["weight gradient"]  # the surrogate's own
     for waits in ("_local_scalar_dense", "nonzero", "lift_fresh"):
-        assert counts[2][waits] == counts[1][waits]
-    assert encoded == [settings.prompt] * 3
+        assert counts[3][waits] == counts[1][waits]
+    assert encoded == [settings.prompt] * 4
 
 
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])
