@@ -12,6 +12,7 @@ PACKAGES = {
     "cv2": "opencv-python-headless",
     "kornia": "kornia",
     "onnx": "onnx",
+    "onnx2torch": "onnx2torch",
     "onnxruntime": "onnxruntime",
     "piq": "piq",
     "skimage": "scikit-image",

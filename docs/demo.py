@@ -9,8 +9,8 @@ from skimage import data
 
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.loading import load_backbone
+from myopia_core.cloak.frame import GAIN, amplify
 from myopia_core.cloak.protect import Protector
-from myopia_core.cloak.result import GAIN, amplify
 from myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS
 from myopia_core.commands.common import progress_bar
 from myopia_core.images import from_pil

@@ -1,5 +1,8 @@
 """Image tensors: float, in [0, 1], channels first."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from PIL import Image
@@ -9,11 +12,22 @@ from torch.nn import functional
 from .errors import MyopiaError
 
 Size = tuple[int, int]  # height, width
+Box = tuple[float, ...]  # left, top, right and bottom, as shares of a picture's width and height
 SMALLEST_SIDE = 16
 
 
 def size_of(image: Tensor) -> Size:
     return image.shape[-2], image.shape[-1]
+
+
+def pixels_in(box: Box, size: Size) -> tuple[slice, slice]:
+    """The rows and columns of the part of a box that is inside the picture: at least one of each."""
+
+    def span(start: float, stop: float, length: int) -> slice:
+        first = min(max(0, math.floor(start * length)), length - 1)
+        return slice(first, min(max(first + 1, math.ceil(stop * length)), length))
+
+    return span(box[1], box[3], size[0]), span(box[0], box[2], size[1])
 
 
 def working_size(photo: Size, size: int, multiple: int) -> Size:
@@ -51,6 +65,14 @@ def resize(image: Tensor, size: Size) -> Tensor:
     if size_of(image) == size:
         return image
     return functional.interpolate(image[None], size, mode="bicubic", antialias=True)[0]
+
+
+def resampling(lengths: Sequence[int], device: torch.device) -> Tensor:
+    """The matrix that does `resize` to one axis, through each of these lengths in turn. Every device can derive it."""
+    matrix = torch.eye(lengths[0], device=device)[None]
+    for length in lengths[1:]:
+        matrix = resize(matrix, (length, lengths[0]))
+    return matrix[0]
 
 
 def resize_mask(mask: Tensor, size: Size) -> Tensor:

@@ -34,7 +34,7 @@ class MyopiaFaceModel(io.ComfyNode):
             category=CATEGORY,
             description=f"Loads a face detector and recogniser in InsightFace's format. {LICENCE}",
             inputs=[io.Combo.Input("name", options=_names(), default=PACKS[0], tooltip=tooltip)],
-            outputs=[FACE_MODEL.Output("face_model", display_name="face_model", tooltip="For ISM Score and Report.")],
+            outputs=[FACE_MODEL.Output("face_model", display_name="face_model", tooltip="For Protect and the checks.")],
         )
 
     @classmethod

@@ -45,6 +45,7 @@ def overriding_widgets(presets: Mapping[str, Options]) -> list[Any]:
         values = ", ".join(f"{key}: {getattr(preset, name)}" for key, preset in presets.items())
         if isinstance(option.default, str):
             unset = replace(option, default="", help=f"{option.help} Empty keeps the preset's ({values}).")
+            unset = replace(unset, choices=option.choices and ("", *option.choices))
         else:
             text = f"{option.help} From {option.low} to {option.high}; -1 keeps the preset's ({values})."
             unset = replace(option, default=type(option.default)(-1), low=-1, automatic=False, help=text)

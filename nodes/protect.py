@@ -10,7 +10,18 @@ from ..myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS
 from ..myopia_core.errors import MyopiaError
 from ..myopia_core.progress import part
 from .display import previews, progress_bar
-from .inputs import CATEGORY, EOT, JND, SETTINGS, batched_like, naming_photo, photos_in, seed_widget, singles
+from .inputs import (
+    CATEGORY,
+    EOT,
+    FACE_MODEL,
+    JND,
+    SETTINGS,
+    batched_like,
+    naming_photo,
+    photos_in,
+    seed_widget,
+    singles,
+)
 
 
 def _regions(masks: list[Tensor] | None, count: int) -> list[Tensor] | list[None]:
@@ -32,13 +43,14 @@ class MyopiaProtect(io.ComfyNode):
             description="Adds a faint cloak that makes photos poor training data for DreamBooth and LoRA.",
             is_input_list=True,
             inputs=[
-                io.Image.Input("images", tooltip="The photos, of any size. Crop large ones to the head first."),
+                io.Image.Input("images", tooltip="The photos, of any size. Large ones need a face model or a mask."),
                 io.Vae.Input("vae", tooltip="The checkpoint's VAE. With no model, that of SD 1.x or 2.x."),
                 io.Combo.Input(
                     "preset",
                     options=list(PRESETS),
                     default=DEFAULT_PRESET,
-                    tooltip="balanced is a short run. paper is the authors' recipe and takes 25 times as many steps.",
+                    tooltip="From subtle to strong, the cloak shows more and protects more. paper is the authors' "
+                    "recipe, with no identity term and 33 times the steps.",
                 ),
                 seed_widget(),
                 io.Model.Input(
@@ -48,16 +60,23 @@ class MyopiaProtect(io.ComfyNode):
                 ),
                 io.Clip.Input("clip", optional=True, tooltip="The model's text encoder. Connect it with the model."),
                 JND.Input("jnd_mask", optional=True, tooltip="From JND Mask. Replaces the preset's mask settings."),
-                EOT.Input("eot", optional=True, tooltip="From EoT Augment. Replaces the preset's blur and JPEG."),
+                EOT.Input("eot", optional=True, tooltip="From EoT Augment. Replaces the preset's transforms."),
                 io.Mask.Input(
-                    "mask", optional=True, tooltip="The cloak stays in the white part. One for all, or one a photo."
+                    "mask",
+                    optional=True,
+                    tooltip="Paint whom to cloak: it stays in the white part. One for all, or one each.",
                 ),
                 io.Image.Input(
                     "references",
                     optional=True,
-                    tooltip="Other photos of the person for the surrogate to learn. Without them, each photo alone.",
+                    tooltip="Photos of whom to cloak, which the surrogate also learns. Without them, every face.",
                 ),
                 SETTINGS.Input("settings", optional=True, tooltip="From MYOPIA Settings. Changes the preset."),
+                FACE_MODEL.Input(
+                    "face_model",
+                    optional=True,
+                    tooltip="From Face Model. Finds the faces and adds the identity term, which does most of the work.",
+                ),
             ],
             outputs=[
                 io.Image.Output(
@@ -72,7 +91,7 @@ class MyopiaProtect(io.ComfyNode):
                     is_output_list=True,
                     tooltip="The cloak, amplified. Keep it private: with the cloaked photo it gives the original.",
                 ),
-                io.String.Output("summary", display_name="summary", tooltip="What was done to each photo."),
+                io.String.Output("summary", display_name="summary", tooltip="What was done to each face."),
             ],
         )
 
@@ -80,8 +99,8 @@ class MyopiaProtect(io.ComfyNode):
     def execute(
         cls, images: list[Tensor], mask: list[Tensor] | None = None, references: list[Tensor] | None = None, **rest: Any
     ) -> io.NodeOutput:
+        from ..myopia_core.cloak.frame import amplify
         from ..myopia_core.cloak.protect import Protector
-        from ..myopia_core.cloak.result import amplify
         from .host import borrowed
 
         given = singles(rest)
@@ -94,8 +113,14 @@ class MyopiaProtect(io.ComfyNode):
         )
         regions, cloaked, cloaks = _regions(mask, len(photos)), [], []
         with borrowed(given["vae"], given.get("model"), given.get("clip")) as backbone:
-            protect = Protector(backbone, settings, seed=given["seed"], references=photos_in(references))
-            lines = [f"Preset {given['preset']}, against {backbone.name}."]
+            protect = Protector(
+                backbone,
+                settings,
+                seed=given["seed"],
+                references=photos_in(references),
+                face_model=given.get("face_model"),
+            )
+            lines = [f"Preset {given['preset']}, {protect}."]
             for index, photo in enumerate(photos):
                 with naming_photo(index, len(photos)):
                     result = protect(photo, regions[index], part(callback, index, len(photos)))

@@ -32,7 +32,8 @@ def _shared_inputs() -> list[Any]:
         FACE_MODEL.Input(
             "optimised_against",
             optional=True,
-            tooltip="A face model that the cloak was optimised against. Its score cannot alone give 'protected'.",
+            tooltip="The face model that Protect used, whose score cannot alone give 'protected'. Left open it is "
+            "taken to be face_model, unless the cloaked photos do not fool that.",
         ),
     ]
 

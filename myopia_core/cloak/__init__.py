@@ -1,1 +1,1 @@
-"""Making the cloak: frame -> mask -> descent -> paste."""
+"""Making the cloak: heads -> noise -> shading -> paste."""

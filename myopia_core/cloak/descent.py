@@ -1,42 +1,58 @@
-"""The descent on the cloak."""
+"""The one loop. What it lowers (terms) and how it moves (a rule) are its parts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ..backbone.chance import Chance
 from ..backbone.guard import PATIENCE, GradientGuard
-from .settings import CloakSettings
+from ..errors import MyopiaError
+
+#: The next state, from the state, the direction in which the terms rise, and how far the run is, from 0 to 1.
+Rule = Callable[[Tensor, Tensor, float], Tensor]
 
 
-def half_normal_timestep(count: int, chance: Chance) -> Tensor:
-    """One of `count` timesteps, mostly among the noisiest, where a model settles whose face it is drawing."""
-    below_top = (chance.normal(1) * 0.25).abs().clamp(max=0.999)
-    return (count - count * below_top).long().clamp(max=count - 1)
+@dataclass(frozen=True)
+class Term:
+    """A loss of the state. Only its gradient's direction counts, and that stands until it is next taken."""
+
+    loss: Callable[[Tensor], Tensor]
+    weight: float = 1.0
+    momentum: float = 0.0
+    every: int = 1
+
+
+def unit(tensor: Tensor) -> Tensor:
+    return tensor / torch.linalg.vector_norm(tensor).clamp(min=1e-30)
 
 
 class Descent:
-    """Minimises a loss over a cloak that is kept in fp32, inside `mask`, the budget and the photo's range."""
+    """Moves an fp32 state, with no wait for the device within a step. The first term is taken at every step."""
 
-    def __init__(self, base: Tensor, mask: Tensor, settings: CloakSettings) -> None:
-        self.cloak = torch.zeros_like(base)
+    def __init__(self, start: Tensor, rule: Rule, planned: int) -> None:
+        self.state = start
         self.steps = 0
-        self._mask, self._settings = mask, settings
-        self._lowest = (-base).clamp(min=-settings.budget / 255)
-        self._highest = (1 - base).clamp(max=settings.budget / 255)
-        self._guard = GradientGuard(base.device)
+        self._rule, self._planned = rule, planned
+        self._guards: dict[int, GradientGuard] = {}
+        self._directions: dict[int, Tensor] = {}
 
     @torch.enable_grad()
-    def _step(self, loss: Callable[[Tensor], Tensor]) -> None:
-        settings, cloak = self._settings, self.cloak.detach().requires_grad_()
-        [gradient], usable = self._guard.gradients(loss(cloak), [cloak])
-        pace = settings.pace + (1 - settings.pace) * self.steps / max(1, settings.steps - 1)
-        moved = self.cloak - pace * settings.step_size / 255 * gradient.sign()
-        moved = (settings.decay**pace * self._mask * moved).clamp(self._lowest, self._highest)
-        self.cloak = torch.where(usable, moved, self.cloak)
+    def _take(self, index: int, term: Term) -> Tensor:
+        if index not in self._guards:
+            self._guards[index], self._directions[index] = GradientGuard(self.state.device), 0 * self.state
+        state = self.state.detach().requires_grad_()
+        [gradient], usable = self._guards[index].gradients(term.loss(state), [state])
+        self._directions[index] = term.momentum * self._directions[index] + unit(gradient)
+        return usable
 
-    def run(self, loss: Callable[[Tensor], Tensor], until: int) -> Iterator[int]:
+    def _step(self, terms: Sequence[Term]) -> None:
+        usable = [self._take(index, term) for index, term in enumerate(terms) if self.steps % term.every == 0]
+        direction = torch.stack([term.weight * self._directions[index] for index, term in enumerate(terms)]).sum(0)
+        moved = self._rule(self.state, direction, self.steps / max(1, self._planned - 1))
+        self.state = torch.where(usable[0], moved, self.state)
+
+    def run(self, terms: Sequence[Term], until: int) -> Iterator[int]:
         """Steps until `until` of them have had a usable gradient, and yields the count so far after each.
 
         Failures are counted on the device, and made up for once the planned steps are over.
@@ -44,7 +60,9 @@ class Descent:
         while self.steps < until:
             # The first look comes early, so that a broken model fails at once.
             for _ in range(self.steps, until if self.steps else min(until, 2 * PATIENCE)):
-                self._step(loss)
+                self._step(terms)
                 self.steps += 1
                 yield self.steps
-            self.steps = self._guard.successes()
+            self.steps = self._guards[0].successes()
+        if not all(guard.successes() for guard in self._guards.values()):
+            raise MyopiaError("The model gave no usable gradient for one of the cloak's terms: try it in fp32.")

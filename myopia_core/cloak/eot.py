@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..backbone.chance import Chance
-from ..images import Size, as_rgb, quantise, size_of
+from ..images import Size, as_rgb, quantise, resampling, size_of
 from .jpeg import jpeg
 from .settings import Transform
 
@@ -51,11 +51,22 @@ def _crop(images: Tensor, strength: float, chance: Chance) -> Tensor:
     return _scaled(window, size_of(images))
 
 
+def _zoom(images: Tensor, strength: float, chance: Chance) -> Tensor:
+    """A trainer's own resampling of a looser or tighter crop. A larger head is cut to size, and a smaller mirrored."""
+    scale, axes = 2 ** (strength * chance.host.uniform(-1, 1.5)), []
+    for length in size_of(images):
+        matrix = resampling((length, max(1, round(length * scale))), images.device)
+        mirrored = torch.cat([matrix, matrix.flip(0)])
+        start = round(max(0, len(matrix) - length) * chance.host.betavariate(2, 2))
+        axes.append(mirrored.repeat(length // len(mirrored) + 1, 1)[start : start + length])
+    return axes[0] @ images @ axes[1].T
+
+
 def _noise(images: Tensor, strength: float, chance: Chance) -> Tensor:
     return (images + chance.normal(*images.shape) * chance.host.uniform(0, strength * 8 / 255)).clamp(0, 1)
 
 
-TRANSFORMS = {"jpeg": _jpeg, "blur": _blur, "resize": _resize, "crop": _crop, "noise": _noise}
+TRANSFORMS = {"jpeg": _jpeg, "blur": _blur, "resize": _resize, "crop": _crop, "noise": _noise, "zoom": _zoom}
 
 
 def augment(images: Tensor, transforms: Sequence[Transform], chance: Chance) -> Tensor:

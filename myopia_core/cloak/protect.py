@@ -1,108 +1,146 @@
-"""MYOPIA (Wu et al., AAAI 2025): noise that makes a photo look already learned, so that training on it learns less."""
+"""A photo's way through: find the heads, add MYOPIA's noise, shade each face, and put the heads back."""
 
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from ..backbone.base import Backbone, Condition, denoising_loss
+from ..backbone.base import Backbone
 from ..backbone.chance import Chance
-from ..backbone.sampling import sample, starting_noise
-from ..backbone.training import Example, Prompts
 from ..errors import MyopiaError
-from ..images import Size, as_rgb, resize, size_of, with_alpha_of, working_size
+from ..images import Size, as_rgb, quantise, resize, size_of, with_alpha_of
 from ..options import SEED
-from ..progress import Callback, Progress, silent
-from .descent import Descent, half_normal_timestep
-from .eot import augment
-from .frame import Frame
-from .result import Cloaked, Report, amplify
+from ..progress import Callback, part, silent
+from ..score.faces import Face, FaceModel
+from . import heads
+from .frame import cloak_grid, require_detail
+from .heads import Head
+from .noise import Noise
+from .recogniser import Recogniser
+from .result import Cloaked, Report, Status
 from .settings import CloakSettings
-from .surrogate import Surrogate
+from .shading import Shading
+from .visibility import Visibility
+
+SHADING_COST = 0.3  # of an identity step, in steps of the noise: for the progress bar
 
 
 class Protector:
     """Cloaks photos one at a time. What it keeps between them depends on no photo, so their order changes nothing.
 
-    The surrogate trains on `references`, clean photos of the person, or else on the photo being cloaked.
+    `references` are clean photos that the surrogate trains on. With a face model they also say whom to cloak.
     """
 
     def __init__(
-        self, backbone: Backbone, settings: CloakSettings, *, seed: int = 0, references: Sequence[Tensor] = ()
+        self,
+        backbone: Backbone,
+        settings: CloakSettings,
+        *,
+        seed: int = 0,
+        references: Sequence[Tensor] = (),
+        face_model: FaceModel | None = None,
     ) -> None:
         SEED.check("seed", seed)
         self._backbone, self._settings, self._seed = backbone, settings, seed
-        self._prompts = Prompts(backbone)
-        self._learns = bool(
-            backbone.networks and settings.surrogate_steps and (settings.surrogate_rate or settings.text_rate)
-        )
-        self._references = [
-            self._example(resize(as_rgb(photo), self._working_size(size_of(photo))).clamp(0, 1)[None])
-            for photo in (references if self._learns else ())
-        ]
-        self._class_images: list[Example] = []
+        self._face_model = face_model if settings.cover == "faces" else None
+        self._references: list[Face] = []
+        examples = [as_rgb(photo) for photo in references]
+        for index, photo in enumerate(examples):
+            if self._face_model:
+                found = self._face_model.faces(photo)
+                if not found:
+                    raise MyopiaError(f"There is no face in reference {index + 1}, so it cannot say whom to cloak.")
+                self._references.append(max(found, key=lambda face: face.side))
+                examples[index] = Head(heads.window_around(self._references[-1]), None).of(photo)
+        self._noise = Noise(backbone, settings, seed, examples)
+        self._recogniser = None
+        if self._face_model and settings.identity_steps:
+            self._recogniser = Recogniser(self._face_model, backbone.vae.device)
+
+    def __str__(self) -> str:
+        faces = f"the face model '{self._face_model.name}'" if self._face_model else "no face model"
+        return f"against {self._backbone.name}, with {faces}"
 
     def __call__(self, photo: Tensor, region: Tensor | None = None, callback: Callback = silent) -> Cloaked:
         """Cloaks a [C, H, W] photo, inside the white part of `region` if there is one."""
-        started, settings = time.perf_counter(), self._settings
-        frame = Frame(as_rgb(photo), region, self._working_size(size_of(photo)), self._backbone.vae.device)
-        descent = Descent(frame.base, frame.mask(settings.mask), settings)
-        trained = self._optimise(frame, descent, callback)
-        image = frame.paste(descent.cloak, settings.budget)
-        cloak = image - frame.photo
-        report = Report.measure(cloak, frame.working, descent.steps, trained, time.perf_counter() - started)
-        if not report.peak:
-            raise MyopiaError("The cloak rounds to nothing in 8 bits. Raise the steps, step size or decay.")
+        started, original = time.perf_counter(), as_rgb(photo)
+        size = size_of(original)
+        require_detail(original)
+        found = self._face_model.faces(original) if self._face_model else []
+        chosen, statuses = self._choose(size, found, heads.region_of(region, size))
+        image = original.clone()
+        for index, head in enumerate(chosen):
+            before = head.of(original)
+            after, visibility = self._cloak(before, head, part(callback, index, len(chosen)))
+            if torch.equal(after, before):
+                raise MyopiaError("The cloak rounds to nothing in 8 bits. Raise the steps, step size or decay.")
+            head.of(image).copy_(after if head.weight is None else after.where(head.weight > 0, head.of(image)))
+            statuses.append(
+                Status.cloaked(head, self._noise.working_size(head.size), visibility, self._left(head, after))
+            )
+        cloak, seconds = image - original, time.perf_counter() - started
+        report = Report.measure(cloak, statuses, self._settings.steps, self._noise.surrogate_steps, seconds)
         return Cloaked(with_alpha_of(photo, image), cloak, report)
 
-    def _optimise(self, frame: Frame, descent: Descent, callback: Callback) -> int:
-        """Alternates surrogate training and descent. Returns the number of training steps."""
-        settings, chance = self._settings, Chance(self._seed, self._backbone.vae.device)
-        rounds = min(settings.rounds, settings.steps) if self._learns else 1
-        planned = settings.steps + self._learns * rounds * settings.surrogate_steps
-        trained = 0
+    def _choose(self, size: Size, found: Sequence[Face], region: NDArray | None) -> tuple[list[Head], list[Status]]:
+        """What to cloak, and the status of each face that is left."""
+        reasons = [(face, heads.why_not(face, self._references, region)) for face in found]
+        chosen = [heads.head_of(face, found, region) for face, reason in reasons if not reason]
+        left = [Status.left(face, reason) for face, reason in reasons if reason]
+        large = heads.is_large(size, self._settings.size or self._backbone.native_size)
+        if self._settings.cover == "whole" or not (found or large):
+            return [heads.whole(size, region)], left
+        if region is not None and region.mean() < 0.5:
+            chosen += heads.patches(region, [face for face, reason in reasons if reason != heads.OUTSIDE])
+        if chosen:
+            return chosen, left
+        if left:
+            raise MyopiaError(f"No face would be cloaked. {' '.join(map(str, left))}")
+        cause, remedy = "there is no face model to find the faces", "Give a face model, paint"
+        if self._face_model:
+            cause, remedy = "no face was found in it", "Paint"
+        raise MyopiaError(
+            f"The photo is {size[1]} x {size[0]} pixels and {cause}. One cloak stretched over it would protect no one. "
+            f"{remedy} a mask over each head, crop to the head, or set cover to 'whole' to cloak it anyway."
+        )
 
-        def preview() -> Tensor:
-            return torch.cat([frame.base + descent.cloak, amplify(descent.cloak)], 3)[0]
+    def _cloak(self, photo: Tensor, head: Head, callback: Callback) -> tuple[Tensor, float]:
+        """The cloaked head, and how much its cloak shows."""
+        settings, vae = self._settings, self._backbone.vae
+        if not (self._recogniser and head.face):
+            return self._within_budget(photo, self._noise(photo, head, settings, callback) - photo, head)
+        total, cloaked = settings.steps + SHADING_COST * settings.identity_steps, photo
+        # The noise makes a VAE drop detail, and the shading's with it. So it goes first, and keeps off the features.
+        around = head.around_features()
+        if around.weight is not None and around.weight.any():  # a mask may leave nothing else
+            rest = replace(settings, visibility=settings.visibility * (1 - settings.identity_share) ** 0.5)
+            cloaked = self._noise(photo, around, rest, part(callback, 0, total, settings.steps))
+        cloaked = Shading(self._recogniser, vae, cloaked, head, Chance(self._seed, vae.device))(
+            heads.same_person(head.face, self._references),
+            settings.visibility * settings.identity_share**0.5,
+            settings.budget,
+            settings.identity_steps,
+            part(callback, settings.steps, total, total - settings.steps),
+        )
+        return self._within_budget(photo, cloaked - photo, head)
 
-        def tick() -> None:
-            callback(Progress((descent.steps + trained) / planned, preview))
+    def _within_budget(self, photo: Tensor, change: Tensor, head: Head) -> tuple[Tensor, float]:
+        """Each layer kept to its share. This holds their sum, as it will be saved, to the whole."""
+        grid, peak = cloak_grid(head.size, self._noise.working_size(head.size)), int(self._settings.budget) / 255
+        visibility = Visibility(resize(photo, grid).clamp(0, 1)[None], head.box)
+        while True:
+            cloaked = quantise(photo + change.clamp_(-peak, peak))
+            shown = float(visibility(resize(cloaked - photo, grid)))
+            if not 0 < self._settings.visibility < shown:
+                return cloaked, shown
+            change *= 0.995 * self._settings.visibility / shown
 
-        tick()
-        surrogate = self._surrogate(frame, chance, tick) if self._learns else None
-        backbone, encode = (surrogate.backbone, surrogate.condition) if surrogate else (self._backbone, self._prompts)
-        for index in range(1, rounds + 1):
-            for _ in surrogate.train(settings.surrogate_steps) if surrogate else ():
-                trained += 1
-                tick()
-            loss = partial(self._loss, backbone, encode(settings.prompt, frame.working), frame, chance)
-            for _ in descent.run(loss, until=settings.steps * index // rounds):
-                tick()
-        return trained
-
-    def _loss(self, backbone: Backbone, condition: Condition, frame: Frame, chance: Chance, cloak: Tensor) -> Tensor:
-        """The attacker's training loss on the cloaked photo, for one transform, timestep and noise."""
-        latents = backbone.vae.encode(augment(frame.view(cloak), self._settings.eot, chance))
-        t = half_normal_timestep(len(backbone.schedule), chance)
-        return denoising_loss(backbone, latents, chance.normal(*latents.shape), t, condition).sum()
-
-    def _surrogate(self, frame: Frame, chance: Chance, tick: Callable[[], None]) -> Surrogate:
-        for index in range(len(self._class_images), self._settings.class_images):
-            self._class_images.append(self._class_image(index, lambda _: tick()))
-        photos = self._references or [self._example(frame.clean)]
-        return Surrogate(self._backbone, self._prompts, photos, self._class_images, self._settings, chance)
-
-    def _class_image(self, index: int, callback: Callback) -> Example:
-        prompt, size = self._settings.class_prompt, self._working_size((1, 1))
-        start = starting_noise(self._backbone, size, [self._seed + 1 + index])
-        positive, negative = self._prompts(prompt, size), self._prompts("", size)
-        return Example(sample(self._backbone, start, positive, negative, callback=callback), prompt)
-
-    def _working_size(self, photo: Size) -> Size:
-        return working_size(photo, self._settings.size or self._backbone.native_size, self._backbone.multiple)
-
-    @torch.no_grad()
-    def _example(self, images: Tensor) -> Example:
-        return Example(self._backbone.vae.encode(images), self._settings.prompt)
+    def _left(self, head: Head, cloaked: Tensor) -> float | None:
+        """The likeness that is left for a recogniser that has to find the face anew."""
+        if not (self._face_model and head.face):
+            return None
+        faces = self._face_model.faces(cloaked)
+        return max((float(each.embedding @ head.face.embedding) for each in faces), default=0.0)

@@ -1,59 +1,93 @@
 """A cloaked photo, and what there is to say about it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ..images import Size, quantise
+from ..images import Size, pixels_in
+from ..score.faces import Face
+from ..score.identity import RECOGNISABLE
+from .heads import Head, Window
 
-GAIN = 6
-STRETCH_LIMIT = 1.5
+STRETCH_LIMIT = 2
 
 
-def amplify(cloak: Tensor) -> Tensor:
-    """A picture of the cloak, on mid-grey. With the cloaked photo it gives away the original."""
-    return quantise(0.5 + GAIN * cloak)
+def _corners(window: Window) -> tuple[int, int, int, int]:
+    rows, columns = window
+    return columns.start, rows.start, columns.stop, rows.stop
+
+
+@dataclass(frozen=True)
+class Status:
+    """What became of a face, or of an area in which none was located. `box` is left, top, right, bottom, in pixels."""
+
+    kind: str
+    box: tuple[int, int, int, int]
+    status: str
+    reason: str | None = None
+    working_size: tuple[int, int] | None = None  # width, height
+    visibility: float | None = None
+    likeness: float | None = None  # to the face as it was
+
+    @classmethod
+    def left(cls, face: Face, reason: str) -> "Status":
+        return cls("face", _corners(pixels_in(face.box, face.picture)), "not cloaked", reason)
+
+    @classmethod
+    def cloaked(cls, head: Head, working: Size, visibility: float, likeness: float | None) -> "Status":
+        stretch, warning = (head.size[0] * head.size[1] / (working[0] * working[1])) ** 0.5, None
+        if likeness is not None and likeness >= RECOGNISABLE:
+            warning = "a recogniser still knows this face"
+        elif not head.face:
+            warning = "no face was located, so there is no identity term: the cloak is weak, and an upload may undo it"
+            if stretch > STRETCH_LIMIT:
+                warning += f". It is stretched {stretch:.1f} times, and does not protect a face that is cropped out"
+        kind, window = ("face", pixels_in(head.face.box, head.face.picture)) if head.face else ("area", head.window)
+        status = "weakly cloaked" if warning else "cloaked"
+        return cls(kind, _corners(window), status, warning, working[::-1], visibility, likeness)
+
+    def __str__(self) -> str:
+        left, top, right, bottom = self.box
+        text = f"The {self.kind} of {right - left} x {bottom - top} at {left}, {top}: "
+        text += self.status if self.status == "cloaked" else f"{self.status.upper()} ({self.reason})"
+        if self.working_size:
+            text += f", worked at {self.working_size[0]} x {self.working_size[1]}, visibility {self.visibility:.1f}"
+        return text + ("." if self.likeness is None else f", likeness left {self.likeness:.2f}.")
 
 
 @dataclass(frozen=True)
 class Report:
-    """`rms` and `peak` are in grey levels, and `changed` is the share of pixels that differ."""
+    """`rms` and `peak` are in grey levels, and `changed` is the share of pixels that differ. Steps are per head."""
 
     width: int
     height: int
-    working_width: int
-    working_height: int
     steps: int
     surrogate_steps: int
     rms: float
     peak: int
     changed: float
     seconds: float
-    warning: str | None
+    faces: list[Status]  # from left to right
 
     @classmethod
-    def measure(cls, cloak: Tensor, working: Size, steps: int, surrogate_steps: int, seconds: float) -> "Report":
+    def measure(
+        cls, cloak: Tensor, faces: Sequence[Status], steps: int, surrogate_steps: int, seconds: float
+    ) -> "Report":
         height, width = cloak.shape[1:]
-        stretch = (height * width / (working[0] * working[1])) ** 0.5
-        warning = None
-        if stretch > STRETCH_LIMIT:
-            warning = (
-                f"The cloak is stretched {stretch:.1f} times to cover this photo, so it does not protect a face that "
-                "is cropped out of it. Crop to the head first."
-            )
         rms = 255 * float(cloak.square().mean().sqrt())
         peak = round(255 * float(torch.linalg.vector_norm(cloak, torch.inf)))
         changed = int(cloak.any(0).count_nonzero()) / (height * width)
-        return cls(width, height, working[1], working[0], steps, surrogate_steps, rms, peak, changed, seconds, warning)
+        ordered = sorted(faces, key=lambda each: each.box)
+        return cls(width, height, steps, surrogate_steps, rms, peak, changed, seconds, ordered)
 
     def __str__(self) -> str:
         return (
-            f"{self.width} x {self.height}, worked at {self.working_width} x {self.working_height}. "
+            f"{self.width} x {self.height}. "
             f"{self.steps} steps and {self.surrogate_steps} surrogate steps in {self.seconds:.0f} s. "
             f"{self.changed:.0%} of pixels changed: RMS {self.rms:.1f} grey levels, peak {self.peak}."
-            + (f" WARNING: {self.warning}" if self.warning else "")
-        )
+        ) + "".join(f"\n  {face}" for face in self.faces)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Everything that can be set about a cloak, and the presets. Strengths are in grey levels, of 255."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 
 from ..options import CLASS_PROMPT, PROMPT, Options, option
 
@@ -18,12 +19,12 @@ class Transform(Options):
     """One thing that may happen to a photo before it is trained on."""
 
     transform: str = option(
-        "jpeg", "What the cloak should survive.", choices=("jpeg", "blur", "resize", "crop", "noise")
+        "jpeg", "What the cloak should survive.", choices=("jpeg", "blur", "resize", "crop", "noise", "zoom")
     )
     strength: float = option(
         1.0,
         "At 1: JPEG quality 10 to 70, blur of sigma 1, resizing to as little as half, cropping up to a tenth, "
-        "noise up to 8 grey levels.",
+        "noise up to 8 grey levels, zoom from half to 2.8 times.",
         0.05,
         2,
     )
@@ -34,7 +35,7 @@ class Transform(Options):
 class CloakSettings(Options):
     """The defaults are the authors' recipe. Saved workflows hold these by position: add new ones at the end."""
 
-    steps: int = option(1000, "Descent steps for each photo.", 1, 10_000)
+    steps: int = option(1000, "Descent steps for each head.", 1, 10_000)
     size: int = option(
         512,
         "Working resolution: the model sees about size x size pixels. The photo keeps its own size. "
@@ -56,13 +57,50 @@ class CloakSettings(Options):
     class_images: int = option(3, "Class images generated for its prior preservation. 0 leaves that out.", 0, 200)
     prompt: str = option(PROMPT, "The prompt that the attacker is expected to train with.")
     class_prompt: str = option(CLASS_PROMPT, "The prompt of the class images.")
+    cover: str = option(
+        "faces",
+        "faces cloaks each head, and refuses a large photo in which none can be located. whole stretches one cloak "
+        "over any photo, with no identity term.",
+        choices=("faces", "whole"),
+    )
+    visibility: float = option(
+        0.0, "The most that the cloak may show on a face, as an RMS in grey levels. 0 is no limit.", 0, 32
+    )
+    identity_ratio: float = option(
+        0.0, "Identity steps for each descent step. They need a face model and a visibility. 0 leaves them out.", 0, 50
+    )
+    identity_share: float = option(0.85, "The identity term's share of the visibility's square.", 0.05, 0.95)
 
     mask: MaskSettings = field(default_factory=MaskSettings)
     eot: tuple[Transform, ...] = (Transform("blur"), Transform("jpeg"))
 
+    @property
+    def identity_steps(self) -> int:
+        return math.ceil(round(self.identity_ratio * self.steps, 6)) if self.visibility else 0
 
+
+_BALANCED = CloakSettings(
+    steps=30,
+    size=0,
+    step_size=0.7,
+    pace=8.0,
+    rounds=2,
+    text_rate=0.0,
+    class_images=0,
+    visibility=9.0,
+    identity_ratio=1.6,
+    eot=(
+        Transform("zoom", 1, 0.25),
+        Transform("crop", 0.6, 0.5),
+        Transform("resize", 0.5, 0.2),
+        Transform("blur", 1, 0.2),
+        Transform("jpeg", 0.5, 0.5),
+    ),
+)
 DEFAULT_PRESET = "balanced"
 PRESETS = {
-    "balanced": CloakSettings(steps=40, size=0, step_size=0.55, pace=8.0, rounds=4, text_rate=0.0, class_images=0),
+    "subtle": replace(_BALANCED, visibility=6.0),
+    "balanced": _BALANCED,
+    "strong": replace(_BALANCED, visibility=12.0, steps=60),
     "paper": CloakSettings(),
 }

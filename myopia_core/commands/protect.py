@@ -9,8 +9,10 @@ from ..cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings, MaskSetting
 from ..errors import MyopiaError
 from ..options import SEED
 from ..progress import Callback
+from ..score.settings import PACKS
 from .album import each_photo, targets_for
 from .common import Outcome, add_model, add_options, add_overwrite, add_reference, check_targets, given, load_model
+from .faces import add_face_model, face_model_at_hand
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("--preset", choices=PRESETS, default=DEFAULT_PRESET, help="(default: %(default)s)")
     add_options(parser, {"seed": SEED})
-    add_reference(parser, "clean photos of the person for the surrogate (default: each photo alone)")
+    add_face_model(parser, several=False, otherwise=f"{PACKS[0]} once it has been downloaded; 'none' is none")
+    add_reference(parser, "clean photos of whom to cloak, which the surrogate also learns (default: every face)")
     add_overwrite(parser)
     overrides = parser.add_argument_group("changes to the preset")
     add_options(overrides, CloakSettings.declared() | MaskSettings.declared(), defaults=False)
@@ -55,13 +58,16 @@ def run(args: argparse.Namespace) -> Outcome:
     targets = targets_for(sources, args.out)
     check_targets(targets, sources + references, args.overwrite)
     args.out.mkdir(parents=True, exist_ok=True)
-    backbone = load_model(args)
-    protect = Protector(backbone, settings, seed=args.seed, references=load_photos(references))
+    face_model, backbone = face_model_at_hand(args.face_model), load_model(args)
+    protect = Protector(backbone, settings, seed=args.seed, references=load_photos(references), face_model=face_model)
 
     def work(source: Path, target: Path, callback: Callback) -> tuple[dict[str, Any], str]:
         cloaked = protect(load_photo(source), callback=callback)
         save_photo(cloaked.image, target)
         return asdict(cloaked.report), str(cloaked.report)
 
-    heading = f"Preset {args.preset}, against {backbone.name}."
-    return each_photo(sources, targets, work, "cloaked", heading, {"model": backbone.name, "preset": args.preset})
+    heading = f"Preset {args.preset}, {protect}."
+    if not face_model:
+        heading += f" --face-model {PACKS[0]} makes the cloak far stronger."
+    facts = {"model": backbone.name, "preset": args.preset, "face_model": face_model and face_model.name}
+    return each_photo(sources, targets, work, "cloaked", heading, facts)

@@ -1,9 +1,12 @@
 """Finding and embedding faces, with any model pack in InsightFace's format."""
 
 import hashlib
+import math
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,21 +15,32 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import MyopiaError
-from ..images import as_rgb, thumbnail, to_pil
+from ..images import Box, Size, as_rgb, thumbnail, to_pil
 from .settings import LICENCE, PACKS
 
 LONGEST_SIDE = 2048
 MARGIN = 0.2  # detectors miss a face that fills the picture, so it gets a border
 DETECTION_SIZES = (256, 640)  # for faces that fill the picture, and for small ones
+TURNED_DOUBT = 0.1  # taken off the score of a face that is not upright
 
 
 @dataclass(frozen=True)
 class Face:
-    """The largest face in a picture."""
-
     embedding: NDArray  # of unit length
-    box: tuple[float, ...]  # left, top, right and bottom, as shares of the picture's width and height
+    box: Box
+    landmarks: NDArray  # eyes, nose and the mouth's corners: x and y as shares of the picture
+    picture: Size
     among: int  # how many faces the picture has
+
+    @property
+    def centre(self) -> NDArray:
+        """Row and column, in pixels."""
+        return np.reshape(self.box, (2, 2)).mean(0)[::-1] * self.picture
+
+    @property
+    def side(self) -> float:
+        """The longer one, in pixels."""
+        return max((self.box[2] - self.box[0]) * self.picture[1], (self.box[3] - self.box[1]) * self.picture[0])
 
     @property
     def note(self) -> str:
@@ -66,31 +80,62 @@ class FaceModel:
                     allowed_modules=["detection", "recognition"],
                     providers=["CPUExecutionProvider"],
                 ).models
-            self._detector, self._recogniser = models["detection"], models["recognition"]
+            self._detector, self.recogniser = models["detection"], models["recognition"]
         except Exception as error:
             cause = "It lacks a detector or a recogniser." if isinstance(error, AssertionError | KeyError) else error
             raise MyopiaError(
                 f"The face model in {folder} is damaged or half downloaded. Delete it and get it again. {cause}"
             ) from error
         #: Tells whether two packs share a recogniser, whatever they are called.
-        self.fingerprint = hashlib.sha256(Path(self._recogniser.model_file).read_bytes()).hexdigest()[:16]
+        self.fingerprint = hashlib.sha256(Path(self.recogniser.model_file).read_bytes()).hexdigest()[:16]
 
     def largest_face(self, image: Tensor) -> Face | None:
+        """As InsightFace would score it: upright."""
+        bgr = _bgr(thumbnail(as_rgb(image), LONGEST_SIDE))
+        found = self._locate(bgr, DETECTION_SIZES, [0])
+        if not found:
+            return None
+        return self._face(bgr, *max(found, key=lambda each: np.prod(each[0][1] - each[0][0])), len(found))
+
+    def faces(self, photo: Tensor) -> list[Face]:
+        """Every face in an RGB photo, small and sideways ones too."""
+        bgr, small = _bgr(photo), _bgr(thumbnail(photo, LONGEST_SIDE))
+        finest = 32 * math.ceil(max(small.shape) * (1 + MARGIN) / 32)
+        found = self._locate(small, [*DETECTION_SIZES, *[finest] * (finest > max(DETECTION_SIZES))], range(4))
+        return [self._face(bgr, *each, len(found)) for each in found]
+
+    def _locate(self, bgr: NDArray, sizes: Sequence[int], turns: Sequence[int]) -> list[tuple[NDArray, NDArray]]:
+        """Each face's two corners and five landmarks, as shares of the picture. Turns get the usual sizes only."""
+        margin = round(MARGIN * min(bgr.shape[:2]))
+        padded = np.pad(bgr, ((margin, margin), (margin, margin), (0, 0)))
+        found = []
+        for turn, side in product(turns, sizes):
+            if turn and side not in DETECTION_SIZES:
+                continue
+            turned = np.rot90(padded, turn)
+            boxes, landmarks = self._detector.detect(turned, input_size=(side, side))
+            points, extent = np.concatenate([boxes[:, :4].reshape(-1, 2, 2), landmarks], 1), turned.shape[:2]
+            for _ in range(turn):
+                points, extent = np.stack([extent[0] - 1 - points[..., 1], points[..., 0]], -1), extent[::-1]
+            scores = boxes[:, 4:] - TURNED_DOUBT * bool(turn)
+            boxes = np.hstack([points[:, :2].min(1), points[:, :2].max(1), scores])
+            sure = scores[:, 0] >= self._detector.det_thresh
+            found.append((boxes[sure], points[sure, 2:]))
+        boxes, landmarks = (np.concatenate(each) for each in zip(*found, strict=True))
+        shares = [(each - margin) / bgr.shape[1::-1] for each in (boxes[:, :4].reshape(-1, 2, 2), landmarks)]
+        return [(shares[0][index], shares[1][index]) for index in self._detector.nms(boxes)]
+
+    def _face(self, bgr: NDArray, corners: NDArray, landmarks: NDArray, among: int) -> Face:
         from insightface.utils.face_align import norm_crop
 
-        bgr = np.asarray(to_pil(thumbnail(as_rgb(image), LONGEST_SIDE)))[..., ::-1]
         height, width = bgr.shape[:2]
-        margin = round(MARGIN * min(height, width))
-        padded = np.pad(bgr, ((margin, margin), (margin, margin), (0, 0)))
-        found = [self._detector.detect(padded, input_size=(side, side)) for side in DETECTION_SIZES]
-        boxes, landmarks = (np.concatenate(each) for each in zip(*found, strict=True))
-        distinct = self._detector.nms(boxes)
-        if not distinct:
-            return None
-        largest = max(distinct, key=lambda index: np.prod(boxes[index, 2:4] - boxes[index, :2]))
-        [embedding] = self._recogniser.get_feat(norm_crop(padded, landmarks[largest], self._recogniser.input_size[0]))
+        crop = norm_crop(bgr, landmarks * [width, height], self.recogniser.input_size[0])
+        [embedding] = self.recogniser.get_feat(crop)
         length = np.linalg.norm(embedding)
         if not 0 < length < np.inf:
             raise MyopiaError(f"The face model {self.name} gave an embedding that is zero or not finite.")
-        box = (boxes[largest, :4] - margin) / [width, height, width, height]
-        return Face(embedding / length, tuple(box.tolist()), len(distinct))
+        return Face(embedding / length, tuple(corners.flatten().tolist()), landmarks, (height, width), among)
+
+
+def _bgr(image: Tensor) -> NDArray:
+    return np.ascontiguousarray(np.asarray(to_pil(image))[..., ::-1])

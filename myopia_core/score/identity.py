@@ -15,6 +15,7 @@ from .faces import Face, FaceModel
 from .intervals import Interval, mean_interval
 
 SAME_PERSON = 0.2  # two references less alike than this are not linked
+RECOGNISABLE = 0.3  # about where recognisers say "the same person"
 SAME_PICTURE = 0.9  # a reference more alike than this to a training photo is a copy of it
 
 

@@ -9,11 +9,12 @@ from torch import Tensor
 from ..images import as_rgb, resize, size_of, working_size
 from ..progress import Callback, part, silent
 from .faces import FaceModel
-from .identity import Person, Score
+from .identity import RECOGNISABLE, Person, Score
 from .quality import SMALLEST_SIDE, Quality, measure
 from .verdict import BANDS, INCONCLUSIVE, NOT_PROTECTED, PROTECTED, PROTECTED_BELOW, WEAKENED, Judgement, judge, overall
 
 FORMAT = 1
+UNTOUCHED = 0.8  # photos that keep this share of their likeness were not optimised against the recogniser
 RUNS = {
     "untrained": "The model before training",
     "clean": "Trained on clean photos",
@@ -32,7 +33,6 @@ ADVICE = {
     NOT_PROTECTED: "A model trained on the cloaked photos learned your face nearly as well. Do not rely on this cloak.",
     INCONCLUSIVE: "This test does not show whether the cloak works. Treat the photos as unprotected.",
 }
-RECOGNISABLE = 0.3
 NEVER_TESTED = (
     "Other models, training methods and settings, and other face recognisers.",
     "Chance between training runs: each was trained once, and the intervals cover only the sampling.",
@@ -83,7 +83,7 @@ class Finding:
 
     @property
     def title(self) -> str:
-        caveat = "" if self.independent else " (not independent: the cloak was optimised against it)"
+        caveat = "" if self.independent else " (not independent: the cloak was, or may have been, optimised against it)"
         return f"By the face model '{self.person.model.name}'{caveat}"
 
     def sentences(self) -> list[str]:
@@ -182,7 +182,10 @@ def assess(
     optimised_against: FaceModel | None = None,
     callback: Callback = silent,
 ) -> Report:
-    """`people` is the one person as each recogniser knows them, and `optimised_against` the one that Protect used."""
+    """`people` is the one person as each recogniser knows them, and `optimised_against` the one that Protect used.
+
+    Where that is not given it is taken to be the first, unless the cloaked photos are there and do not fool it.
+    """
     findings = []
     for index, person in enumerate(people):
         watch = part(callback, index, len(people))
@@ -192,6 +195,8 @@ def assess(
             if name in evidence.runs
         }
         photos = {name: person.score(group) for name, group in evidence.photos.items()}
-        independent = optimised_against is None or optimised_against.fingerprint != person.model.fingerprint
+        independent = (optimised_against or people[0].model).fingerprint != person.model.fingerprint
+        if optimised_against is None and photos:
+            independent |= bool(photos["cloaked"].matches.mean() > UNTOUCHED * photos["clean"].matches.mean())
         findings.append(Finding(person, independent, runs, photos))
     return Report(evidence, findings, _visibility(evidence.photos))

@@ -13,6 +13,7 @@ from myopia_core.photos import load_photo, save_photo
 from myopia_core.score.quality import measure
 from support.graphs import CLIP, MODEL, VAE, ksampler, listed, loader, node, with_defaults
 from support.photos import cat, portrait, stranger
+from support.weights import another_pack
 
 PHOTOS = {"her": portrait(), "turned": portrait(3), "him": stranger(), "nobody": cat(90, 120)}
 BASE = {name: node("LoadImage", image=f"{name}.png") for name in PHOTOS}
@@ -114,7 +115,9 @@ def test_launder_exports_a_training_folder_inside_the_output_folder(server):
 def test_report_judges_samples_from_elsewhere(server):
     sets = {"clean": listed(*["her", "turned"] * 4), "cloaked": listed(*["him", "nobody"] * 4)}
     wiring = {"clean_samples": ["clean", 0], "cloaked_samples": ["cloaked", 0], "reference": ["her", 0]}
-    for extra, verdict in (({}, "protected"), ({"optimised_against": ["faces", 0]}, "inconclusive")):
+    another_pack(server.base / "models/insightface/models/another")
+    sets["another"] = node("MyopiaFaceModel", name="another")
+    for extra, verdict in (({}, "inconclusive"), ({"optimised_against": ["another", 0]}, "protected")):
         report = with_defaults(server, "MyopiaReport", **wiring, face_model=["faces", 0], **extra)
         run = server.run(BASE | sets | {"report": report} | shown("report", 1))
         assert text(run, "out1") == [verdict]

@@ -11,7 +11,7 @@ from myopia_core.cloak.frame import mask_pictures
 from myopia_core.cloak.settings import MaskSettings
 from myopia_core.photos import load_photo, save_photo
 from support.graphs import CLIP, MODEL, VAE, ksampler, listed, loader, node, with_defaults
-from support.photos import cat, face
+from support.photos import cat, face, group, stranger
 
 PHOTOS = {"face": face(70, 90), "cat": cat(70, 90), "tall": cat(100, 41)}
 FRESH = itertools.count(1000)
@@ -132,6 +132,18 @@ def test_the_cloak_stays_inside_a_mask(server):
     [cloaked] = saved(server, graph(server, mask=["left", 0], references=["cat", 0]) | masks)
     changed = cloaked != PHOTOS["face"]
     assert changed[..., :45].any() and not changed[..., 45:].any()
+
+
+def test_with_a_face_model_only_the_person_in_the_references_is_cloaked(server):
+    for name, photo in (("group", group()), ("him", stranger(0))):
+        save_photo(photo, server.base / f"input/{name}.png")
+    extra = {name: node("LoadImage", image=f"{name}.png") for name in ("group", "him")}
+    extra["faces"] = node("MyopiaFaceModel", name="test-faces")
+    assert "no face model to find" in server.run(graph(server, images=["group", 0]) | extra).error
+    run = server.run(graph(server, images=["group", 0], references=["him", 0], face_model=["faces", 0]) | extra)
+    changed = load_photo(server.files(run, "save")[0]) != group()
+    assert changed[:, 290:400, 480:560].float().mean() > 0.5 and not changed[..., 700:].any()
+    assert run.outputs["summary"]["text"][0].count("not the person in the references") == 5
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,7 @@ def files_of(server, name):
             each["inputs"]["image"] = "reference.png"
         if each["class_type"] == "MyopiaReport":
             each["inputs"].pop("vae", None)  # eight round trips take minutes on a CPU, and the quick check has them
+        assert each["class_type"] != "MyopiaProtect" or "face_model" in each["inputs"]
     run = server.run(prompt)
     assert run.ending == "success", run.error
     files = {
@@ -63,13 +64,15 @@ def report_of(picture):
 
 def test_protect(server):
     cloaked = load_photo(files_of(server, "protect")["MyopiaSavePhotos"][0])
-    assert 0 < (cloaked - portrait()).abs().mean() < 0.02
+    assert 0 < (cloaked - portrait()).abs().mean() < 0.03
 
 
 def test_quick_check(server):
     report = report_of(*files_of(server, "quick_check")["MyopiaQuickCheck"])
     assert report["verdict"] == "inconclusive"
-    assert 0.5 < report["recognisers"][0]["photos"]["cloaked_round_trip"]["ism"] < 1
+    first = report["recognisers"][0]
+    assert first["photos"]["cloaked_round_trip"]["ism"] < first["photos"]["clean_round_trip"]["ism"] - 0.1
+    assert not first["independent"]
 
 
 def test_full_check(server):

@@ -16,10 +16,12 @@ from myopia_core.cli import main
 from myopia_core.errors import MyopiaError
 from myopia_core.images import quantise
 from myopia_core.photos import load_photo, save_photo
+from myopia_core.score.faces import FaceModel
 from myopia_core.score.identity import Person
 from myopia_core.score.page import page
 from myopia_core.score.report import Evidence, Run, assess
 from support.photos import cat, face, portrait, stranger
+from support.weights import another_pack
 
 ATTACKER = ["--steps", "1", "--size", "64", "--samples", "4", "--sampler-steps", "2"]
 
@@ -81,12 +83,14 @@ def test_score_with_a_missing_model_fails_and_reports_no_score(capsys):
     ("arguments", "verdict"),
     [
         (["her", "her"], "not protected"),
-        (["her", "others", "--untrained", "others"], "protected"),
+        (["her", "others", "--untrained", "others", "--optimised-against", "another"], "protected"),
+        (["her", "others"], "inconclusive"),  # by default, the one face model is also the one that protect used
         (["her", "others", "--laundered", "her"], "not protected"),
         (["others", "others"], "inconclusive"),
     ],
 )
 def test_report_on_samples_from_elsewhere(myopia, arguments, verdict):
+    another_pack(Path("another"))
     assert myopia("report", *arguments, "--reference", "reference", "--out", "out")["verdict"] == verdict
     assert json.loads(Path("out/report.json").read_text())["verdict"] == verdict
     assert f">{verdict}</h1>" in Path("out/report.html").read_text()
@@ -107,6 +111,15 @@ def test_a_recogniser_that_protect_used_is_known_under_any_name_and_cannot_alone
     [recogniser] = result["recognisers"]
     assert (recogniser["judgements"]["cloaked"]["verdict"], recogniser["independent"]) == ("protected", False)
     assert result["verdict"] == "inconclusive" and "not independent" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize(("photo", "independent"), [(cloaked(portrait()), True), (stranger(), False)])
+def test_unless_told_the_first_recogniser_is_independent_only_if_the_photos_do_not_fool_it(
+    face_model, photo, independent
+):
+    people = [Person(each, [portrait(1)]) for each in (face_model, FaceModel(another_pack(Path("another"))))]
+    report = assess(Evidence({}, {"clean": [portrait()], "cloaked": [photo]}), people)
+    assert [each.independent for each in report.findings] == [independent, True]
 
 
 def test_the_page_is_self_contained_and_keeps_text_as_text(face_model):

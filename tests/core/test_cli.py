@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from support.photos import cat, face
 
 MYOPIA = Path(sys.executable).with_name("myopia")
 QUICK = ["--steps", "2", "--size", "64"]
+FACELESS = ["--face-model", "none"]
 
 
 @pytest.fixture(autouse=True)
@@ -24,14 +26,15 @@ def photos(tmp_path, monkeypatch):
 
 @pytest.fixture
 def protect(tiny_folder):
-    return lambda *arguments: main(["protect", "--model", str(tiny_folder), *QUICK, *arguments])
+    return lambda *arguments: main(["protect", "--model", str(tiny_folder), *QUICK, *FACELESS, *arguments])
 
 
 def test_the_installed_command_cloaks_with_the_built_in_prior():
     done = subprocess.run([MYOPIA, "protect", "in/me.png", "--out", "out", *QUICK, "--json"], capture_output=True)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
-    assert "approximation" in result["model"]
+    assert "approximation" in result["model"] and result["face_model"] == "test-faces"
+    assert [each["kind"] for each in result["photos"][0]["faces"]] == ["face"]
     change = (load_photo(Path(result["photos"][0]["output"])) - face(70, 90)) * 255
     assert result["photos"][0]["rms"] == pytest.approx(float(change.square().mean().sqrt())) != 0
     assert b"100%" in done.stderr and b" left" in done.stderr
@@ -65,6 +68,24 @@ def test_a_bad_photo_fails_by_name_and_the_rest_are_done(protect, capsys):
     errors = capsys.readouterr().err
     assert "broken.jpg was NOT cloaked: not an image" in errors and "white.png was NOT cloaked" in errors
     assert sorted(file.name for file in Path("out").iterdir()) == ["cat.png", "me.png"]
+
+
+def test_a_large_photo_needs_a_face_model_or_an_explicit_choice(protect, capsys):
+    save_photo(face(900, 900), Path("large.png"))
+    assert protect("large.png", "--out", "out") == 1
+    assert "large.png was NOT cloaked: The photo is 900 x 900" in capsys.readouterr().err
+    assert not Path("out/large.png").exists()
+    assert protect("large.png", "--out", "whole", "--cover", "whole") == 0
+    assert "WEAKLY CLOAKED" in capsys.readouterr().out
+    assert protect("large.png", "--out", "out", "--face-model", os.environ["MYOPIA_FACE_MODEL"]) == 0
+    assert "The face of" in capsys.readouterr().out
+
+
+def test_with_no_face_model_at_hand_none_is_downloaded_and_the_summary_says_so(tiny_folder, monkeypatch, capsys):
+    monkeypatch.delenv("MYOPIA_FACE_MODEL")
+    monkeypatch.setattr(Path, "home", Path.cwd)
+    assert main(["protect", "in/me.png", "--out", "out", "--model", str(tiny_folder), *QUICK]) == 0
+    assert "with no face model" in capsys.readouterr().out and not Path(".insightface").exists()
 
 
 def test_photos_with_one_stem_do_not_collide(protect):

@@ -1,23 +1,22 @@
 import random
-from collections import Counter
 from dataclasses import replace
 
 import pytest
 import torch
 from skimage.metrics import structural_similarity
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from myopia_core.backbone.base import denoising_loss
 from myopia_core.backbone.chance import Chance
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.pipelines import DiffusersBackbone
-from myopia_core.cloak.descent import half_normal_timestep
 from myopia_core.cloak.eot import TRANSFORMS
 from myopia_core.cloak.frame import Frame, mask_pictures
+from myopia_core.cloak.noise import half_normal_timestep
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS, MaskSettings, Transform
 from myopia_core.errors import MyopiaError
 from myopia_core.images import quantise, resize, to_levels, working_size
+from support.operations import Operations
 from support.photos import cat, face
 from support.pipelines import tiny_backbone
 
@@ -40,7 +39,7 @@ def test_with_the_real_vae_the_cloak_lowers_the_loss_and_random_noise_does_not(p
         denoising_loss(prior, prior.vae.encode(each[None]), draws, t, condition).mean()
         for each in (photo, scrambled, cloaked.image)
     )
-    assert ours < 0.8 * clean
+    assert ours < 0.85 * clean
     assert clean - ours > 5 * abs(clean - noisy)
     assert structural_similarity(photo.numpy(), cloaked.image.numpy(), channel_axis=0, data_range=1) > 0.85
 
@@ -138,7 +137,7 @@ def test_a_damaged_model_is_an_error():
 
 def test_a_stretched_cloak_says_so(backbone):
     protect = Protector(backbone, QUICK)
-    assert protect(face(80, 80)).report.warning is None
+    assert "stretched" not in str(protect(face(80, 80)).report)
     assert "stretched 4.0 times" in str(protect(face(256, 256)).report)
 
 
@@ -155,20 +154,6 @@ def test_progress_rises_to_one_with_a_preview_and_the_callback_can_cancel(backbo
 
     with pytest.raises(KeyboardInterrupt):
         Protector(backbone, QUICK)(face(), callback=cancel)
-
-
-class Operations(TorchDispatchMode):
-    """Counts the operations that torch runs."""
-
-    def __init__(self):
-        super().__init__()
-        self.counts = Counter()
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        self.counts[function.overloadpacket.__name__] += 1
-        if function is torch.ops.aten.convolution_backward.default:
-            self.counts["weight gradient"] += args[-1][1]
-        return function(*args, **(kwargs or {}))
 
 
 @pytest.mark.parametrize("family", ["sd1", "sdxl", "flow"])

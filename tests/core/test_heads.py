@@ -1,0 +1,113 @@
+"""Whom Protect cloaks in a real photo, and where, with the real face models."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from myopia_core.cloak import heads
+from myopia_core.cloak.protect import Protector
+from myopia_core.cloak.settings import PRESETS
+from myopia_core.errors import MyopiaError
+from myopia_core.images import as_rgb, pixels_in, resize, size_of
+from support.photos import cat, group, portrait, stranger
+from support.pipelines import tiny_backbone
+
+QUICK = replace(PRESETS["balanced"], steps=1, size=64, surrogate_steps=0)
+
+
+@pytest.fixture(scope="module")
+def protector(face_model):
+    backbone = tiny_backbone()
+    return lambda references=(), faces=face_model, **changes: Protector(
+        backbone, replace(QUICK, **changes), references=references, face_model=faces
+    )
+
+
+@pytest.fixture(scope="module")
+def six(face_model):
+    return sorted(face_model.faces(group()), key=lambda each: each.box)
+
+
+def changed_faces(cloaked, faces):
+    changed = cloaked.cloak.any(0).float()
+    middles = [np.reshape(each.box, (2, 2)).T @ [[0.75, 0.25], [0.25, 0.75]] for each in faces]
+    return [bool(changed[pixels_in(tuple(each.T.flat), size_of(changed))].mean() > 0.2) for each in middles]
+
+
+def test_every_face_is_cloaked_and_has_a_status_and_the_rest_is_bit_identical(protector, six):
+    seen = []
+    cloaked = protector()(group(), callback=lambda progress: seen.append(progress.fraction))
+    assert changed_faces(cloaked, six) == [True] * 6
+    assert [each.kind for each in cloaked.report.faces] == ["face"] * 6
+    assert all(0 < each.visibility <= QUICK.visibility for each in cloaked.report.faces)
+    elsewhere = torch.ones(size_of(group()), dtype=torch.bool)
+    for face in six:
+        elsewhere[heads.window_around(face)] = False
+    assert elsewhere.float().mean() > 0.5 and torch.equal(cloaked.image[:, elsewhere], group()[:, elsewhere])
+    assert seen == sorted(seen) and seen[-1] == pytest.approx(1)
+
+
+def test_no_two_cloaks_meet_and_none_has_a_seam(six):
+    covered = torch.zeros(1, *size_of(group()))
+    for face in six:
+        head, weight = heads.head_of(face, six, None), torch.zeros_like(covered)
+        head.of(weight).copy_(head.weight)
+        assert max(weight.diff(dim=axis).abs().max() for axis in (1, 2)) < 0.1
+        assert weight[0][tuple(face.centre.astype(int))] == 1
+        covered += weight > 0
+    assert covered.max() == 1
+
+
+def test_references_choose_whom_to_cloak(protector, six):
+    cloaked = protector([stranger(0), portrait()])(group())
+    assert changed_faces(cloaked, six) == [False, False, True, False, False, False]
+    assert [each.reason for each in cloaked.report.faces if each.likeness is None] == [
+        "not the person in the references"
+    ] * 5
+    with pytest.raises(MyopiaError, match="No face would be cloaked"):
+        protector([portrait()])(group())
+    with pytest.raises(MyopiaError, match="no face in reference 2"):
+        protector([portrait(), cat()])
+
+
+def test_a_mask_chooses_faces_and_marks_heads_that_were_not_found(protector, six):
+    mask = torch.zeros(size_of(group()))
+    mask[pixels_in(six[0].box, size_of(mask))] = mask[750:850, 500:600] = mask[5:7, 5:7] = 1
+    for faces, kinds in (({}, ["face", "area"]), ({"faces": None}, ["area", "area"])):
+        cloaked = protector(**faces)(group(), mask)
+        assert [each.kind for each in cloaked.report.faces if each.status != "not cloaked"] == kinds
+        assert changed_faces(cloaked, six) == [True] + [False] * 5
+        assert cloaked.cloak[:, 750:850, 500:600].any() and not cloaked.cloak[:, mask == 0].any()
+
+
+@pytest.mark.parametrize(
+    ("changes", "mask", "message"),
+    [({}, None, "no face was found"), ({"faces": None}, None, "no face model"), ({}, torch.ones(8, 8), "no face was")],
+)
+def test_a_large_photo_with_no_located_face_is_refused_unless_whole_is_chosen(protector, changes, mask, message):
+    photo = torch.cat([cat(900, 100)] * 9, 2)
+    with pytest.raises(MyopiaError, match=f"900 x 900 pixels and .*{message}.*'whole'"):
+        protector(**changes)(photo, mask)
+    [status] = protector(**changes, cover="whole")(photo, mask).report.faces
+    assert (status.status, status.box) == ("weakly cloaked", (0, 0, 900, 900))
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_face_on_its_side_or_head_is_found_as_the_same_person(face_model, turns):
+    photo = portrait()[:, :200]
+    [upright], [turned] = (face_model.faces(each) for each in (photo, photo.rot90(turns, (1, 2))))
+    assert upright.embedding @ turned.embedding > 0.85
+
+
+def test_a_small_face_in_a_large_photo_is_found(face_model):
+    photo = torch.full((3, 3000, 4000), 0.5)
+    photo[:, 2000:2128, 300:428] = as_rgb(resize(portrait(), (128, 128)))
+    [face] = face_model.faces(photo)
+    assert face.centre == pytest.approx([2058, 364], abs=12) and face.side < 70
+
+
+def test_a_face_that_is_still_recognised_says_so(protector):
+    [status] = protector(visibility=1.0)(portrait()).report.faces
+    assert status.status == "weakly cloaked" and status.likeness > 0.8 and "still knows" in str(status)
