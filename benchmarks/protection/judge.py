@@ -1,0 +1,33 @@
+"""dlib's recogniser, which Protect never uses. Two faces more than 0.6 apart are two people."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import dlib
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from myopia_core.images import pixels_in, size_of, thumbnail, to_pil
+from myopia_core.score.faces import FaceModel
+
+
+class Judge:
+    def __init__(self, face_model: FaceModel) -> None:
+        # The package cannot be imported under a current setuptools; only its files are needed.
+        models = Path(find_spec("face_recognition_models").origin).with_name("models")
+        self._detector, self._face_model = dlib.get_frontal_face_detector(), face_model
+        self._landmarks = dlib.shape_predictor(str(models / "shape_predictor_5_face_landmarks.dat"))
+        self._network = dlib.face_recognition_model_v1(str(models / "dlib_face_recognition_resnet_model_v1.dat"))
+
+    def __call__(self, image: Tensor) -> NDArray | None:
+        """The largest face's embedding. dlib's own detector misses turned heads, so the face model's backs it up."""
+        image = thumbnail(image, 1024)
+        pixels = np.asarray(to_pil(image))
+        box = max(self._detector(pixels, 0), key=dlib.rectangle.area, default=None)
+        if box is None:
+            if (face := self._face_model.largest_face(image)) is None:
+                return None
+            rows, columns = pixels_in(face.box, size_of(image))
+            box = dlib.rectangle(columns.start, rows.stop - (columns.stop - columns.start), columns.stop, rows.stop)
+        return np.array(self._network.compute_face_descriptor(pixels, self._landmarks(pixels, box)))
