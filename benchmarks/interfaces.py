@@ -2,7 +2,7 @@
 
 PYTHONPATH=tests python benchmarks/interfaces.py PORTRAIT LARGE_PHOTO
 
-Protect runs two steps at 256 px on the built-in prior, so that its row shows what each interface adds to the descent.
+Protect runs two steps at 256 px on the built-in prior, with the face model: its row shows what each interface adds.
 The command's time includes starting Python and loading models. The node's includes Load Image and the previews, with
 models already loaded. The server is the one that `make test` sets up.
 """
@@ -43,7 +43,8 @@ def seconds(work: Callable[..., Any], *arguments: Any, **options: Any) -> str:
 def features(server: Any, file: Path, out: Path) -> dict[str, tuple[Callable[[], Any], list[Any] | None, Any]]:
     """For each feature: the core's call, the command's arguments, and the node's prompt."""
     photo, faces, image = load_photo(file), FaceModel(face_pack()), ["photo", 0]
-    protect = Protector(load_backbone(None, place("cpu", "fp32")), replace(PRESETS["balanced"], steps=2, size=256))
+    settings = replace(PRESETS["balanced"], steps=2, size=256)
+    protect = Protector(load_backbone(None, place("cpu", "fp32")), settings, face_model=faces)
 
     def prompt(kind: str, **inputs: Any) -> dict[str, Any]:
         return {
@@ -55,12 +56,25 @@ def features(server: Any, file: Path, out: Path) -> dict[str, tuple[Callable[[],
             "output": node("PreviewAny", source=["node", 0]),
         }
 
-    cloaking = prompt("MyopiaProtect", vae=VAE, settings=["settings", 0])
+    cloaking = prompt("MyopiaProtect", vae=VAE, settings=["settings", 0], face_model=["faces", 0])
     cloaking["output"] = with_defaults(server, "MyopiaSavePhotos", images=["node", 0])
     return {
         "protect": (
             lambda: save_photo(protect(load_photo(file)).image, out / "core.png"),
-            ["protect", file, "--out", out, "--steps", 2, "--size", 256, "--precision", "fp32"],
+            [
+                "protect",
+                file,
+                "--out",
+                out,
+                "--steps",
+                2,
+                "--size",
+                256,
+                "--precision",
+                "fp32",
+                "--face-model",
+                face_pack(),
+            ],
             cloaking,
         ),
         "mask": (

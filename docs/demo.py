@@ -13,6 +13,7 @@ from myopia_core.cloak.frame import GAIN, amplify
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS
 from myopia_core.commands.common import progress_bar
+from myopia_core.commands.faces import face_model_at_hand
 from myopia_core.images import from_pil
 from myopia_core.photos import save_photo
 from myopia_core.sheet import sheet
@@ -23,8 +24,9 @@ SIDE = 320  # head and shoulders, at the photo's own resolution: few enough pixe
 def main(target: Path) -> None:
     photo = from_pil(Image.fromarray(data.astronaut()[:SIDE, 64 : 64 + SIDE]))
     prior = load_backbone(None, place())
+    protect = Protector(prior, replace(PRESETS[DEFAULT_PRESET], size=SIDE), face_model=face_model_at_hand(None))
     with progress_bar("Cloaking") as callback:
-        cloaked = Protector(prior, replace(PRESETS[DEFAULT_PRESET], size=SIDE))(photo, callback=callback)
+        cloaked = protect(photo, callback=callback)
     seen, seen_cloaked = (prior.vae.decode(prior.vae.encode(each[None]))[0].cpu() for each in (photo, cloaked.image))
     rows = [
         [("Original", photo), ("Cloaked", cloaked.image), (f"The cloak, x{GAIN}", amplify(cloaked.cloak))],
@@ -35,7 +37,7 @@ def main(target: Path) -> None:
         ],
     ]
     save_photo(sheet(rows, SIDE), target)
-    print(f"Against {prior.name}: {cloaked.report}\nWrote {target}")
+    print(f"Cloaked {protect}: {cloaked.report}\nWrote {target}")
 
 
 if __name__ == "__main__":
