@@ -40,7 +40,7 @@ class MyopiaProtect(io.ComfyNode):
             node_id="MyopiaProtect",
             display_name="MYOPIA Protect",
             category=CATEGORY,
-            description="Adds a faint cloak that makes photos poor training data for DreamBooth and LoRA.",
+            description="Cloaks the faces in photos, to make them poor training data for DreamBooth and LoRA.",
             is_input_list=True,
             inputs=[
                 io.Image.Input("images", tooltip="The photos, of any size. Large ones need a face model or a mask."),

@@ -14,7 +14,7 @@ from myopia_core.score.faces import FaceModel
 
 class Judge:
     def __init__(self, face_model: FaceModel) -> None:
-        # The package cannot be imported under a current setuptools; only its files are needed.
+        # Only its files are needed: importing it would need pkg_resources.
         models = Path(find_spec("face_recognition_models").origin).with_name("models")
         self._detector, self._face_model = dlib.get_frontal_face_detector(), face_model
         self._landmarks = dlib.shape_predictor(str(models / "shape_predictor_5_face_landmarks.dat"))
