@@ -64,7 +64,7 @@ def report_of(picture):
 
 def test_protect(server):
     cloaked = load_photo(files_of(server, "protect")["MyopiaSavePhotos"][0])
-    assert 0 < (cloaked - portrait()).abs().mean() < 0.03
+    assert 0 < (cloaked - portrait()).abs().mean() < 0.02
 
 
 def test_quick_check(server):
