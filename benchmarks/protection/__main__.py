@@ -58,7 +58,7 @@ def main() -> None:
     attack = replace(PAPERS_ATTACK, **{"size": 512} | given(args, ProbeSettings.declared()))
     steps = {method: int(count) for method, count in (each.split("=") for each in args.cloak_steps)}
     face_model = load_face_model(args.face_model)
-    parts = args.model, place(args.device), face_model, Judge(face_model), attack, attack.size
+    parts = args.model, place(args.device), face_model, Judge(face_model), attack
     bench = Bench(*parts, args.photos, args.seeds, steps, args.metric, args.out)
     people = [each for each in sorted(args.identities.iterdir()) if each.is_dir()]
     people = [each for each in people if each.name in (args.person or [each.name])]

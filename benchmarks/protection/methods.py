@@ -1,4 +1,4 @@
-"""Each way to cloak a photo. The peers' methods are written from their papers, as terms for our own loop."""
+"""Each way to cloak a photo. The peers are terms for our own loop, and are not checked against their code."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,6 +1,6 @@
 """Which trials each table holds. The numbers of the paper's tables are in brackets."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from myopia_core.probe.settings import LAUNDRIES, LaunderSettings
@@ -18,9 +18,7 @@ class Trial:
 
 
 def _with_upload(trials: dict[str, Trial]) -> dict[str, Trial]:
-    uploads = {
-        f"{name}, upload": Trial(**vars(each) | {"laundry": LAUNDRIES["upload"]}) for name, each in trials.items()
-    }
+    uploads = {f"{name}, upload": replace(each, laundry=LAUNDRIES["upload"]) for name, each in trials.items()}
     return trials | uploads
 
 

@@ -43,7 +43,6 @@ class Bench:
     face_model: FaceModel
     judge: Judge
     attack: ProbeSettings
-    size: int
     photos: int
     seeds: int
     steps: dict[str, int]  # by method, where they are not the method's own
@@ -65,7 +64,7 @@ class Bench:
         return [self.shrunk(each) for each in photos], references
 
     def shrunk(self, photo: Tensor) -> Tensor:
-        return as_rgb(resize(photo, working_size(size_of(photo), self.size, 8)))
+        return as_rgb(resize(photo, working_size(size_of(photo), self.attack.size, 8)))
 
     def head(self, photo: Tensor, original: Tensor) -> Tensor:
         """An attacker's crop, tighter than the window that was cloaked."""
@@ -74,7 +73,7 @@ class Bench:
         return _cut(crop, (0.09, 0.07, 0.92, 0.9))
 
     def recipe(self, trial: Trial) -> tuple:
-        settings = replace(SETTINGS[trial.method], size=self.size, **trial.changes)
+        settings = replace(SETTINGS[trial.method], size=self.attack.size, **trial.changes)
         settings = replace(settings, steps=self.steps.get(trial.method, settings.steps))
         faces = self.face_model.fingerprint if trial.faces and settings.identity_steps else None
         return trial.method, settings, self.models[trial.models[0]], faces

@@ -15,6 +15,7 @@ from ..backbone.chance import Chance
 from ..images import Size, as_rgb, quantise, resampling, size_of
 from .jpeg import jpeg
 from .settings import Transform
+from .visibility import gaussian_taps
 
 
 def _straight_through(images: Tensor, transformed: Tensor) -> Tensor:
@@ -32,7 +33,7 @@ def _jpeg(images: Tensor, strength: float, chance: Chance) -> Tensor:
 
 def _blur(images: Tensor, strength: float, chance: Chance) -> Tensor:
     radius = round(chance.host.randrange(4) * max(1, strength))
-    taps = (-(torch.arange(-radius, radius + 1, device=images.device) / strength).square() / 2).softmax(0)
+    taps = gaussian_taps(radius, strength, images.device)
     padded = functional.pad(images.detach(), (radius,) * 4, mode="reflect")
     return _straight_through(images, functional.conv2d(padded, taps.outer(taps).expand(3, 1, -1, -1), groups=3))
 

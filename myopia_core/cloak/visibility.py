@@ -16,10 +16,14 @@ TYPICAL = 0.075**2  # the local variance, doubled and with FLAT, at which a grey
 HALVES = [(left, top, left + 0.5, top + 0.5) for left, top in product((0, 0.25, 0.5), repeat=2)]
 
 
+def gaussian_taps(radius: int, sigma: float, device: torch.device) -> Tensor:
+    return (-(torch.arange(-radius, radius + 1, device=device) / sigma).square() / 2).softmax(0)
+
+
 def blur(images: Tensor, sigma: float) -> Tensor:
     """Gaussian. Unlike kornia's, it builds its kernel on the device."""
     radius, channels = math.ceil(2.5 * sigma), images.shape[1]
-    taps = (-(torch.arange(-radius, radius + 1, device=images.device) / sigma).square() / 2).softmax(0)
+    taps = gaussian_taps(radius, sigma, images.device)
     images = functional.pad(images, (radius,) * 4, mode="replicate")
     for kernel in (taps[None], taps[:, None]):
         images = functional.conv2d(images, kernel.expand(channels, 1, -1, -1), groups=channels)
@@ -36,10 +40,12 @@ class Visibility:
         size, grey = size_of(photo), photo.mean(1, keepdim=True)
         zones: Sequence[Box] = [face, (0, 0, 1, 1)] if face else HALVES
         self._zones = [pixels_in(zone, size) for zone in zones]
-        sigma = max(0.7, TEXTURE_REACH * len(range(size[0])[self._zones[0][0]]))
-        variance = (blur(grey**2, sigma) - blur(grey, sigma) ** 2).clamp(min=0)
+        rows = self._zones[0][0]
+        sigma = max(0.7, TEXTURE_REACH * (rows.stop - rows.start))
+        mean = blur(grey, sigma)
+        variance = (blur(grey**2, sigma) - mean**2).clamp(min=0)
         # A grey level is a larger step in lightness on dark skin than on light: this is the inverse of L*'s slope.
-        step = ((blur(grey, sigma).clamp(min=0.1) + 0.055) / 0.555) ** 0.2
+        step = ((mean.clamp(min=0.1) + 0.055) / 0.555) ** 0.2
         self.tolerance = step * ((2 * variance + FLAT) / TYPICAL) ** 0.3
 
     def __call__(self, change: Tensor) -> Tensor:
