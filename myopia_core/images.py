@@ -44,14 +44,14 @@ def to_levels(image: Tensor) -> Tensor:
 
 def quantise(image: Tensor) -> Tensor:
     """Exactly k / 255 in fp32, which even a saver that truncates stores unchanged."""
-    return to_levels(image).float().div_(255)
+    return image.float().clamp(0, 1).mul_(255).round_().div_(255)
 
 
 def as_rgb(image: Tensor) -> Tensor:
     """A grey, RGB or RGBA image from anywhere, as 8-bit RGB values on the CPU."""
     if image.ndim != 3 or len(image) not in (1, 3, 4):
         raise MyopiaError(f"An image needs 1, 3 or 4 channels; this one has the shape {tuple(image.shape)}.")
-    if not image.isfinite().all():
+    if not image.sum(dtype=torch.float32).isfinite():
         raise MyopiaError("The image holds NaN or infinite values.")
     return quantise(image[:3].detach().cpu()).expand(3, -1, -1).contiguous()
 
@@ -93,4 +93,5 @@ def to_pil(image: Tensor) -> Image.Image:
 
 def from_pil(image: Image.Image) -> Tensor:
     """From a Pillow image with 8 bits a channel."""
-    return torch.from_numpy(np.atleast_3d(np.array(image))).movedim(-1, 0).float().div_(255)
+    levels = torch.from_numpy(np.atleast_3d(np.array(image))).movedim(-1, 0)
+    return levels.to(torch.float32, memory_format=torch.contiguous_format).div_(255)

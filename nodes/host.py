@@ -29,7 +29,6 @@ from ..myopia_core.backbone.base import DOWNSCALE, Autoencoder, Backbone, Condit
 from ..myopia_core.backbone.prior import SD_SCALE, PriorBackbone, is_sd_vae
 from ..myopia_core.backbone.schedule import Schedule
 from ..myopia_core.backbone.shadow import alias, shadow
-from ..myopia_core.backbone.winograd import use_winograd
 from ..myopia_core.errors import MyopiaError
 from ..myopia_core.images import Size
 from ..myopia_core.probe.methods import Trainable
@@ -117,8 +116,7 @@ def _autoencoder(vae: Any, device: torch.device, scale: float, shift: float = 0.
     if not isinstance(vae.first_stage_model, AutoencodingEngine) or (vae.latent_dim, vae.downscale_ratio) != (2, 8):
         raise MyopiaError(f"This VAE ({type(vae.first_stage_model).__name__}) is not supported. Use the checkpoint's.")
     twin = _twin(vae.patcher, device, lambda name, tensor: vae.vae_dtype)
-    use_winograd(twin)
-    return Autoencoder(twin.encode, twin.decode, device, vae.vae_dtype, vae.latent_channels, scale, shift)
+    return Autoencoder(twin, twin.encode, twin.decode, device, vae.vae_dtype, vae.latent_channels, scale, shift)
 
 
 def _schedule(sampling: Any) -> Schedule:

@@ -49,13 +49,13 @@ def overriding_widgets(presets: Mapping[str, Options]) -> list[Any]:
         else:
             text = f"{option.help} From {option.low} to {option.high}; -1 keeps the preset's ({values})."
             unset = replace(option, default=type(option.default)(-1), low=-1, automatic=False, help=text)
-        inputs.append(widget(name, unset))
+        inputs.append(widget(name, unset, optional=True))
     return inputs
 
 
 def overrides(kind: type[Options], values: Mapping[str, Any]) -> dict[str, Any]:
     """Those of `overriding_widgets` that were changed. A bad value is refused here, at the node where it was typed."""
-    changes = {name: values[name] for name in kind.declared() if values[name] not in UNSET}
+    changes = {name: values[name] for name in kind.declared() if values.get(name, "") not in UNSET}
     kind(**changes)
     return changes
 
@@ -82,7 +82,8 @@ def photos_in(batches: Iterable[Tensor] | None) -> list[Tensor]:
 
 
 def as_batch(photos: Iterable[Tensor]) -> Tensor:
-    return torch.stack([photo.movedim(0, -1) for photo in photos])
+    first, *rest = photos
+    return (torch.stack([first, *rest]) if rest else first[None]).movedim(1, -1)
 
 
 def batched_like(batches: Iterable[Tensor], photos: Iterable[Tensor]) -> list[Tensor]:

@@ -49,8 +49,8 @@ class MyopiaProtect(io.ComfyNode):
                     "preset",
                     options=list(PRESETS),
                     default=DEFAULT_PRESET,
-                    tooltip="From subtle to strong, the cloak shows more and protects more. paper is the authors' "
-                    "recipe, with no identity term and 33 times the steps.",
+                    tooltip="From subtle to strong, the cloak shows more and protects more. fast is for CPUs. "
+                    "paper is the authors' recipe, with no identity term and 33 times the steps.",
                 ),
                 seed_widget(),
                 io.Model.Input(

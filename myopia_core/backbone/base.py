@@ -19,6 +19,7 @@ DOWNSCALE = 8
 class Autoencoder:
     """A VAE between fp32 images in [0, 1] and fp32 latents on the denoiser's scale. Both ways are differentiable."""
 
+    network: nn.Module
     to_latents: Callable[[Tensor], Tensor]  # the posterior's mean, from pixels in [-1, 1]
     to_pixels: Callable[[Tensor], Tensor]
     device: torch.device
@@ -65,8 +66,14 @@ def for_batch(condition: Condition, batch: int) -> Condition:
     return {key: value.expand(batch, *value.shape[1:]) for key, value in condition.items()}
 
 
-def denoising_loss(backbone: Backbone, latents: Tensor, draw: Tensor, t: Tensor, condition: Condition) -> Tensor:
-    """The mean squared error that every trainer minimises, for each item of the batch."""
+def denoising_loss(
+    backbone: Backbone, latents: Tensor, draw: Tensor, t: Tensor, condition: Condition, distilled: bool = False
+) -> Tensor:
+    """The mean squared error that every trainer minimises, for each item of the batch.
+
+    `distilled` has the same value, but the denoiser's estimate counts as a constant in its gradient.
+    """
     schedule = backbone.schedule
-    estimate = backbone.denoise(schedule.add_noise(latents, draw, t), t, condition)
+    with torch.set_grad_enabled(torch.is_grad_enabled() and not distilled):
+        estimate = backbone.denoise(schedule.add_noise(latents, draw, t), t, condition)
     return schedule.output_error(estimate - latents, t).square().mean((1, 2, 3))

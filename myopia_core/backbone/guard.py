@@ -19,18 +19,20 @@ class GradientGuard:
         self._failures = torch.zeros((), dtype=torch.long, device=device)
         self._attempts = 0
 
-    def gradients(self, loss: Tensor, inputs: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
-        """The gradients in fp32, all zero after a failure, and whether they are usable."""
-        gradients = [each.float() for each in torch.autograd.grad(loss * self._scale, inputs, materialize_grads=True)]
+    def scaled(self, loss: Tensor) -> Tensor:
+        return loss * self._scale
+
+    def unscale(self, gradients: Sequence[Tensor]) -> Tensor:
+        """Changes the fp32 gradients of a scaled loss in place, to zero after a failure. Says if they are usable."""
         norm = torch.nn.utils.get_total_norm(gradients).to(self._scale.device)
         usable = norm.isfinite() & (norm > 0)
         factor = usable / self._scale
         self._scale = torch.where(usable, (self._scale * 1.02).clamp(max=SCALE), self._scale / 4)
         self._failures += ~usable
         self._attempts += 1
-        for index, gradient in enumerate(gradients):  # one at a time: a whole model's may not fit twice
-            gradients[index] = gradient.nan_to_num(0, 0, 0).mul_(factor.to(gradient.device))
-        return gradients, usable
+        for gradient in gradients:
+            gradient.nan_to_num_(0, 0, 0).mul_(factor.to(gradient.device))
+        return usable
 
     def successes(self) -> int:
         """How many gradients were usable. Waits for the device, and raises if too many were not."""

@@ -62,7 +62,7 @@ def kohya_weights(network: str, adapters: Mapping[str, Adapter], lora_names: Map
     for name, adapter in adapters.items():
         path = lora_names.get(name, name) if network == "unet" else f"text_model.{name.removeprefix('text_model.')}"
         key = f"lora_{network}_{path.replace('.', '_')}"
-        weights[f"{key}.lora_down.weight"] = adapter.down.detach().cpu()
-        weights[f"{key}.lora_up.weight"] = adapter.up.detach().cpu()
+        weights[f"{key}.lora_down.weight"] = adapter.down.detach().to("cpu", copy=True)
+        weights[f"{key}.lora_up.weight"] = adapter.up.detach().to("cpu", copy=True)
         weights[f"{key}.alpha"] = torch.tensor(float(len(adapter.down)))
     return weights

@@ -13,7 +13,6 @@ from ..images import Size
 from .base import DOWNSCALE, Autoencoder, Condition, for_batch
 from .schedule import Schedule
 from .shadow import shadow
-from .winograd import use_winograd
 
 
 def _sd_condition(pipeline: Any, prompt: str, size: Size, device: torch.device) -> Condition:
@@ -53,8 +52,8 @@ def family_of(pipeline_class: str) -> Family:
 
 def autoencoder(vae: Any) -> Autoencoder:
     vae = shadow(vae)
-    use_winograd(vae)
     return Autoencoder(
+        network=vae,
         to_latents=lambda pixels: vae.encode(pixels).latent_dist.mean,
         to_pixels=lambda latents: vae.decode(latents).sample,
         device=vae.device,

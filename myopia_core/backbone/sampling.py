@@ -9,6 +9,7 @@ from ..images import Size
 from ..progress import Callback, Progress, silent
 from .base import DOWNSCALE, Backbone, Condition
 from .chance import Chance
+from .memory import Plan, plans, within_memory
 
 
 def starting_noise(backbone: Backbone, size: Size, seeds: Iterable[int]) -> Tensor:
@@ -37,12 +38,22 @@ def sample(
     schedule = backbone.schedule
     times = torch.linspace(strength * (len(schedule) - 1), 0, steps + 1, device=start.device).round().long()[:-1]
     clean, draw = torch.zeros_like(start) if source is None else source, start
+
+    def denoise(noisy: Tensor, t: Tensor, condition: Condition) -> Tensor:
+        def in_pieces(plan: Plan) -> Tensor:
+            del choices[: choices.index(plan)]  # what ran out of memory once is not tried again
+            pieces = zip(noisy.split(plan.batch), t.split(plan.batch), strict=True)
+            return torch.cat([backbone.denoise(*piece, condition) for piece in pieces])
+
+        return within_memory(in_pieces, [*choices])
+
+    choices = plans(len(start))
     for index, time in enumerate(times):
         t = time.expand(len(start))
         noisy = schedule.add_noise(clean, draw, t)
-        clean = backbone.denoise(noisy, t, positive)
+        clean = denoise(noisy, t, positive)
         if guidance != 1:
-            clean = backbone.denoise(noisy, t, negative).lerp(clean, guidance)
+            clean = denoise(noisy, t, negative).lerp(clean, guidance)
         signal, noise = schedule.levels(t)
         draw = (noisy - signal * clean) / noise
         callback(Progress((index + 1) / steps))

@@ -7,6 +7,9 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from .convolution import lean_convolutions
+from .memory import allow_recomputation
+
 M = TypeVar("M", bound=nn.Module)
 
 
@@ -20,6 +23,7 @@ def shadow(module: M, convert: Callable[[str, Tensor], Tensor] = lambda name, te
     """A frozen twin of `module`: hooks, attributes and parameters set on it never reach the original.
 
     `convert` gives the twin's tensor for each named parameter and buffer. By default that costs no memory.
+    The twin computes the same values with leaner convolutions, and its blocks follow the memory plan.
     """
     twins: dict[int, Any] = {}  # what the original shares, the twin shares
 
@@ -46,6 +50,9 @@ def shadow(module: M, convert: Callable[[str, Tensor], Tensor] = lambda name, te
         return twin
 
     try:
-        return twin_of(module, "")
+        twin = twin_of(module, "")
     finally:
         twins.clear()  # the two functions refer to each other, and would keep every weight until a garbage collection
+    lean_convolutions(twin)
+    allow_recomputation(twin)
+    return twin

@@ -36,9 +36,19 @@ class Prompts:
         return self._encoded[prompt, size]
 
 
+def _gathered(parameters: Sequence[nn.Parameter]) -> tuple[Tensor, Tensor]:
+    """Moves the parameters and their gradients into one new tensor each, so that an update is a few operations."""
+    weights, sizes = torch.cat([each.detach().flatten() for each in parameters]), [each.numel() for each in parameters]
+    gradients = torch.zeros_like(weights)
+    for each, weight, gradient in zip(parameters, weights.split(sizes), gradients.split(sizes), strict=True):
+        each.data, each.grad = weight.view_as(each), gradient.view_as(each)
+    return weights, gradients
+
+
 class Trainer:
     """AdamW on the denoising loss, with clipped gradients. Between steps the parameters are frozen.
 
+    The parameters get memory of their own, so weights that they shared with the host are never written.
     `prompts` holds the encoded prompts while the text encoders stay as they are, and is None when they are trained.
     """
 
@@ -55,34 +65,54 @@ class Trainer:
         self._condition = prompts or backbone.condition
         self._parameters = [parameter for parameters, _ in groups for parameter in parameters]
         self._unfreeze(False)
-        # Small updates would round away in half precision, so they go to an fp32 master of such a parameter.
-        masters = [{"params": [each.float() for each in parameters], "lr": rate} for parameters, rate in groups]
+        self._flat, masters = [], []
+        for parameters, rate in groups:
+            for dtype in dict.fromkeys(each.dtype for each in parameters):
+                self._flat.append(_gathered([each for each in parameters if each.dtype == dtype]))
+                # Small updates would round away in half precision, so they go to an fp32 master.
+                masters.append({"params": [self._flat[-1][0].float()], "lr": rate})
         self._optimiser = torch.optim.AdamW(masters, fused=True)
-        self._masters = [master for group in self._optimiser.param_groups for master in group["params"]]
+        self._masters = [group["params"][0] for group in self._optimiser.param_groups]
 
     def _unfreeze(self, learning: bool) -> None:
         for parameter in self._parameters:
             parameter.requires_grad_(learning)
 
-    def _loss(self, example: Example) -> Tensor:
-        latents = example.latents
+    def _accumulate(self, example: Example, at_once: int) -> Tensor:
+        """Adds the gradient of the example's mean loss, and returns that. Its draws do not depend on `at_once`."""
+        latents, losses = example.latents, []
         t = self._chance.integers(len(self._backbone.schedule), len(latents))
-        condition = self._condition(example.prompt, example.size)
-        return denoising_loss(self._backbone, latents, self._chance.normal(*latents.shape), t, condition).mean()
+        pieces = (each.split(at_once or len(latents)) for each in (latents, self._chance.normal(*latents.shape), t))
+        for piece, draw, time in zip(*pieces, strict=True):
+            condition = self._condition(example.prompt, example.size)
+            loss = denoising_loss(self._backbone, piece, draw, time, condition).sum() / len(latents)
+            self.guard.scaled(loss).backward(inputs=self._parameters)
+            losses.append(loss.detach())
+        return torch.stack(losses).sum()
 
     @torch.enable_grad()
-    def step(self, instance: Example, prior: Example | None = None) -> Tensor:
-        """One update on the person's photos, with class images to preserve the prior. Returns the photos' loss."""
+    def step(self, instance: Example, prior: Example | None = None, at_once: int = 0) -> Tensor:
+        """One update on the person's photos, with class images to preserve the prior. Returns the photos' loss.
+
+        `at_once` images go through the model together, or with 0 all of an example's.
+        """
         self._unfreeze(True)
-        loss = self._loss(instance)
-        gradients, _ = self.guard.gradients(loss + self._loss(prior) if prior else loss, self._parameters)
+        loss = self._accumulate(instance, at_once)
+        if prior:
+            self._accumulate(prior, at_once)
         self._unfreeze(False)
-        for master, gradient in zip(self._masters, gradients, strict=True):
-            master.grad = gradient.contiguous()
+        for master, (_, gradients) in zip(self._masters, self._flat, strict=True):
+            master.grad = gradients.float()
+        self.guard.unscale([master.grad for master in self._masters])
         nn.utils.clip_grad_norm_(self._masters, 1.0)
         self._optimiser.step()
         self._optimiser.zero_grad()
-        for parameter, master in zip(self._parameters, self._masters, strict=True):
-            if parameter is not master:
-                parameter.copy_(master)
-        return loss.detach()
+        for master, (weights, gradients) in zip(self._masters, self._flat, strict=True):
+            weights.copy_(master)
+            gradients.zero_()
+        return loss
+
+    def finish(self) -> None:
+        """Frees the gradients, which the trained parameters would otherwise keep."""
+        for parameter in self._parameters:
+            parameter.grad = None

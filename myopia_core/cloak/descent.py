@@ -41,8 +41,9 @@ class Descent:
     def _take(self, index: int, term: Term) -> Tensor:
         if index not in self._guards:
             self._guards[index], self._directions[index] = GradientGuard(self.state.device), 0 * self.state
-        state = self.state.detach().requires_grad_()
-        [gradient], usable = self._guards[index].gradients(term.loss(state), [state])
+        state, guard = self.state.detach().requires_grad_(), self._guards[index]
+        [gradient] = torch.autograd.grad(guard.scaled(term.loss(state)), state, materialize_grads=True)
+        usable = guard.unscale([gradient := gradient.contiguous()])
         self._directions[index] = term.momentum * self._directions[index] + unit(gradient)
         return usable
 

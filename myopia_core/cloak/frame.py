@@ -14,7 +14,7 @@ GREY = 4.5 / 255  # a scan or JPEG of a grey photo has channels that differ by t
 
 def amplify(cloak: Tensor) -> Tensor:
     """A picture of the cloak, on mid-grey. With the cloaked photo it gives away the original."""
-    return quantise(0.5 + GAIN * cloak)
+    return (GAIN * 255 * cloak).add_(127.5).round_().clamp_(0, 255).div_(255)
 
 
 def _require_size(photo: Size) -> None:

@@ -1,6 +1,7 @@
 """MYOPIA (Wu et al., AAAI 2025): noise that makes a photo look already learned, so that training on it learns less."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -8,6 +9,8 @@ from torch import Tensor
 
 from ..backbone.base import Backbone, Condition, denoising_loss
 from ..backbone.chance import Chance
+from ..backbone.devices import free_bytes
+from ..backbone.memory import Plan, by_area, denoiser_bytes, encoder_bytes, plans, within_memory
 from ..backbone.sampling import sample, starting_noise
 from ..backbone.training import Example, Prompts
 from ..images import Size, resize, size_of, working_size
@@ -58,12 +61,27 @@ class Noise:
             for photo in (references if self._learns else ())
         ]
         self._class_images: list[Example] = []
+        self._encoder_bytes = by_area(partial(encoder_bytes, backbone.vae), 16)
+        differentiated = backbone.networks and (self._learns or settings.gradient == "exact")
+        self._denoiser_bytes = by_area(partial(denoiser_bytes, backbone), 64) if differentiated else lambda pixels: 0.0
 
     def working_size(self, photo: Size) -> Size:
         return working_size(photo, self._settings.size or self._backbone.native_size, self._backbone.multiple)
 
-    def __call__(self, photo: Tensor, head: Head, settings: CloakSettings, callback: Callback) -> Tensor:
-        """Alternates surrogate training and descent, and returns the photo with its noise."""
+    def __call__(self, photo: Tensor, head: Head, visibility: float, callback: Callback) -> Tensor:
+        """The photo with its noise. How it is fitted into memory does not change it."""
+        settings = replace(self._settings, visibility=visibility)
+        return within_memory(lambda _: self._descend(photo, head, settings, callback), self._plans(size_of(photo)))
+
+    def _plans(self, photo: Size) -> list[Plan]:
+        """Some drivers swap, slowly, where others run out of memory. So what will not fit is not tried."""
+        height, width = self.working_size(photo)
+        parts = self._encoder_bytes(height * width), self._denoiser_bytes(height * width)
+        needed = sum(parts) if self._settings.gradient == "exact" else max(parts)
+        return plans() if needed <= free_bytes(self._backbone.vae.device) else plans()[-1:]
+
+    def _descend(self, photo: Tensor, head: Head, settings: CloakSettings, callback: Callback) -> Tensor:
+        """Alternates surrogate training and descent."""
         device, trained = self._backbone.vae.device, 0
         frame, chance = Frame(photo, head.weight, self.working_size(size_of(photo)), device), Chance(self._seed, device)
         visibility = Visibility(frame.base, head.box) if settings.visibility else None
@@ -89,7 +107,8 @@ class Noise:
         """The attacker's training loss on the cloaked photo, for one transform, timestep and noise."""
         latents = backbone.vae.encode(augment(frame.view(cloak), self._settings.eot, chance))
         t = half_normal_timestep(len(backbone.schedule), chance)
-        return denoising_loss(backbone, latents, chance.normal(*latents.shape), t, condition).sum()
+        distilled = self._settings.gradient == "distilled"
+        return denoising_loss(backbone, latents, chance.normal(*latents.shape), t, condition, distilled).sum()
 
     def _surrogate(self, frame: Frame, chance: Chance, tick: Callable[[], None]) -> Surrogate:
         for index in range(len(self._class_images), self._settings.class_images):

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 from numpy.typing import NDArray
@@ -66,22 +65,23 @@ class Protector:
 
     def __call__(self, photo: Tensor, region: Tensor | None = None, callback: Callback = silent) -> Cloaked:
         """Cloaks a [C, H, W] photo, inside the white part of `region` if there is one."""
-        started, original = time.perf_counter(), as_rgb(photo)
-        size = size_of(original)
-        require_detail(original)
-        found = self._face_model.faces(original) if self._face_model else []
+        started, image = time.perf_counter(), as_rgb(photo)
+        size = size_of(image)
+        require_detail(image)
+        found = self._face_model.faces(image) if self._face_model else []
         chosen, statuses = self._choose(size, found, heads.region_of(region, size))
-        image = original.clone()
-        for index, head in enumerate(chosen):
-            before = head.of(original)
+        originals = [head.of(image).clone() for head in chosen]  # windows overlap
+        cloak = torch.zeros_like(image)
+        for index, (head, before) in enumerate(zip(chosen, originals, strict=True)):
             after, visibility = self._cloak(before, head, part(callback, index, len(chosen)))
             if torch.equal(after, before):
                 raise MyopiaError("The cloak rounds to nothing in 8 bits. Raise the steps, step size or decay.")
-            head.of(image).copy_(after if head.weight is None else after.where(head.weight > 0, head.of(image)))
+            for whole, piece in ((image, after), (cloak, after - before)):
+                head.of(whole).copy_(piece if head.weight is None else piece.where(head.weight > 0, head.of(whole)))
             statuses.append(
                 Status.cloaked(head, self._noise.working_size(head.size), visibility, self._left(head, after))
             )
-        cloak, seconds = image - original, time.perf_counter() - started
+        seconds = time.perf_counter() - started
         report = Report.measure(cloak, statuses, self._settings.steps, self._noise.surrogate_steps, seconds)
         return Cloaked(with_alpha_of(photo, image), cloak, report)
 
@@ -111,12 +111,12 @@ class Protector:
         """The cloaked head, and how much its cloak shows."""
         settings, vae = self._settings, self._backbone.vae
         if not (self._recogniser and head.face):
-            return self._within_budget(photo, self._noise(photo, head, settings, callback) - photo, head)
+            return self._within_budget(photo, self._noise(photo, head, settings.visibility, callback) - photo, head)
         total, cloaked = settings.steps + SHADING_COST * settings.identity_steps, photo
         # The noise makes a VAE drop detail, and the shading's with it. So it goes first, and keeps off the features.
         around = head.around_features()
         if around.weight is not None and around.weight.any():  # a mask may leave nothing else
-            rest = replace(settings, visibility=settings.visibility * (1 - settings.identity_share) ** 0.5)
+            rest = settings.visibility * (1 - settings.identity_share) ** 0.5
             cloaked = self._noise(photo, around, rest, part(callback, 0, total, settings.steps))
         cloaked = Shading(self._recogniser, vae, cloaked, head, Chance(self._seed, vae.device))(
             heads.same_person(head.face, self._references),

@@ -76,8 +76,8 @@ class Report:
         cls, cloak: Tensor, faces: Sequence[Status], steps: int, surrogate_steps: int, seconds: float
     ) -> "Report":
         height, width = cloak.shape[1:]
-        rms = 255 * float(cloak.square().mean().sqrt())
-        peak = round(255 * float(torch.linalg.vector_norm(cloak, torch.inf)))
+        rms = 255 * float(torch.linalg.vector_norm(cloak, dim=2).square().mean() / width) ** 0.5
+        peak = round(255 * float(max(cloak.max(), -cloak.min())))
         changed = int(cloak.any(0).count_nonzero()) / (height * width)
         ordered = sorted(faces, key=lambda each: each.box)
         return cls(width, height, steps, surrogate_steps, rms, peak, changed, seconds, ordered)

@@ -70,6 +70,11 @@ class CloakSettings(Options):
         0.0, "Identity steps for each descent step. They need a face model and a visibility. 0 leaves them out.", 0, 50
     )
     identity_share: float = option(0.85, "The identity term's share of the visibility's square.", 0.05, 0.95)
+    gradient: str = option(
+        "exact",
+        "exact differentiates the denoiser. distilled takes its estimate as a fixed target, in less time and memory.",
+        choices=("exact", "distilled"),
+    )
 
     mask: MaskSettings = field(default_factory=MaskSettings)
     eot: tuple[Transform, ...] = (Transform("blur"), Transform("jpeg"))
@@ -89,6 +94,7 @@ _BALANCED = CloakSettings(
     class_images=0,
     visibility=9.0,
     identity_ratio=1.6,
+    gradient="distilled",
     eot=(
         Transform("zoom", 1, 0.25),
         Transform("crop", 0.6, 0.5),
@@ -103,4 +109,5 @@ PRESETS = {
     "balanced": _BALANCED,
     "strong": replace(_BALANCED, visibility=12.0, steps=60),
     "paper": CloakSettings(),
+    "fast": replace(_BALANCED, steps=4, size=256, surrogate_steps=0, identity_ratio=7.0),
 }

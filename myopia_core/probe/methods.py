@@ -30,8 +30,6 @@ def lora(fork: Backbone, key: str, settings: ProbeSettings, chance: Chance) -> T
 def dreambooth(fork: Backbone, key: str, settings: ProbeSettings, chance: Chance) -> Trainable:
     weights = {name: each for name, each in fork.networks[key].named_parameters() if each.is_floating_point()}
     shared = {name: each.data for name, each in weights.items()}
-    for weight in weights.values():
-        weight.data = weight.data.clone(memory_format=torch.contiguous_format)  # no longer the host's memory
     return Trainable(
         list(weights.values()), changes=lambda: {name: (each - shared[name]).cpu() for name, each in weights.items()}
     )

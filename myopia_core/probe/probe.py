@@ -11,6 +11,7 @@ from torch import Tensor
 from ..backbone.base import Backbone
 from ..backbone.chance import Chance
 from ..backbone.devices import free_bytes
+from ..backbone.memory import Plan, within_memory
 from ..backbone.sampling import sample, starting_noise
 from ..backbone.training import Example, Prompts, Trainer
 from ..errors import MyopiaError
@@ -19,7 +20,7 @@ from ..options import SEED
 from ..progress import Callback, Progress, part, silent
 from .class_images import class_latents
 from .crops import training_crops
-from .memory import require_memory
+from .memory import fitting_plans
 from .methods import METHODS, Trainable
 from .settings import GUIDANCE, SMALL_BATCH, SMALL_DENOISER, SMALL_GUIDANCE, ProbeSettings
 
@@ -76,10 +77,9 @@ def probe(
     SEED.check("seed", seed)
     if not photos:
         raise MyopiaError("There are no photos to train on.")
-    settings, fork, chance = settle(backbone, settings), backbone.fork(), Chance(seed, backbone.vae.device)
+    settings = settle(backbone, settings)
     gc.collect()  # torch's first optimiser leaves a cycle that holds an earlier run
-    require_memory(backbone, settings, free_bytes(chance.device))
-    trained = {key: METHODS[settings.method](fork, key, settings, chance) for key in fork.networks}
+    choices = fitting_plans(backbone, settings, free_bytes(backbone.vae.device))
 
     # Each stage's share of the time, in forward passes of the denoiser.
     classes = settings.class_images if settings.recipe.prior_preservation else 0
@@ -87,8 +87,18 @@ def probe(
     before, training = classes * per_sample, 3 * settings.steps * settings.batch * (2 if classes else 1)
     total = before + training + (per_sample + 4) * settings.samples * len(settings.prompt_list)
 
-    prior = class_latents(backbone, settings, cache, part(callback, 0, total, before)) if classes else None
-    losses = _train(fork, trained, photos, prior, settings, chance, part(callback, before, total, training))
+    def attempt(plan: Plan) -> tuple[Backbone, dict[str, Trainable], list[float]]:
+        fork, chance, encoded = backbone.fork(), Chance(seed, backbone.vae.device), []
+        trained = {key: METHODS[settings.method](fork, key, settings, chance) for key in fork.networks}
+        for photo in photos:
+            callback(Progress(0))
+            crops = training_crops(photo, settings.size, settings.crops == "random", chance.host)
+            encoded.append([fork.vae.encode(crop[None]) for crop in crops])
+        prior = class_latents(backbone, settings, cache, part(callback, 0, total, before)) if classes else None
+        watch = part(callback, before, total, training)
+        return fork, trained, _train(fork, trained, encoded, prior, settings, plan, chance, watch)
+
+    fork, trained, losses = within_memory(attempt, choices)
     samples = generate(fork, settings, seed, part(callback, before + training, total, total - before - training))
     return Probed(samples, losses, settings, trained)
 
@@ -96,17 +106,14 @@ def probe(
 def _train(
     fork: Backbone,
     trained: dict[str, Trainable],
-    photos: Sequence[Tensor],
+    encoded: list[list[Tensor]],
     prior: Tensor | None,
     settings: ProbeSettings,
+    plan: Plan,
     chance: Chance,
     callback: Callback,
 ) -> list[float]:
-    encoded = []
-    for photo in photos:
-        callback(Progress(0))
-        crops = training_crops(photo, settings.size, settings.crops == "random", chance.host)
-        encoded.append([fork.vae.encode(crop[None]) for crop in crops])
+    """`encoded` has the latents of each photo's crops."""
     groups = [
         (each.parameters, settings.rate * (1 if key == "unet" else settings.recipe.text_share))
         for key, each in trained.items()
@@ -122,10 +129,11 @@ def _train(
         others = None
         if prior is not None:
             others = Example(prior[chance.integers(len(prior), settings.batch)], settings.class_prompt)
-        losses.append(trainer.step(Example(torch.cat(batch), settings.train_prompt), others))
+        losses.append(trainer.step(Example(torch.cat(batch), settings.train_prompt), others, plan.batch))
         if step % LOOK_EVERY == 0 or step == settings.steps:
             trainer.guard.successes()
         callback(Progress(step / settings.steps))
+    trainer.finish()
     curve = torch.stack(losses)
     return curve[curve.isfinite()].tolist()
 

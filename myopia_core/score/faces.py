@@ -10,17 +10,20 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from ..errors import MyopiaError
-from ..images import Box, Size, as_rgb, thumbnail, to_pil
+from ..images import Box, Size, as_rgb, size_of, thumbnail, to_levels
 from .settings import LICENCE, PACKS
 
 LONGEST_SIDE = 2048
 MARGIN = 0.2  # detectors miss a face that fills the picture, so it gets a border
 DETECTION_SIZES = (256, 640)  # for faces that fill the picture, and for small ones
+PROMINENT = 0.25  # of the picture's longer side: beside such a face, small ones are not looked for
 TURNED_DOUBT = 0.1  # taken off the score of a face that is not upright
 
 
@@ -91,15 +94,20 @@ class FaceModel:
 
     def largest_face(self, image: Tensor) -> Face | None:
         """As InsightFace would score it: upright."""
-        bgr = _bgr(thumbnail(as_rgb(image), LONGEST_SIDE))
-        found = self._locate(bgr, DETECTION_SIZES, [0])
+        if (factor := min(math.ceil(max(size_of(image)) / LONGEST_SIDE), *size_of(image))) > 1:
+            image = functional.avg_pool2d(image[None], factor)[0]
+        bgr = _bgr(as_rgb(image))
+        found = self._locate(bgr, DETECTION_SIZES[:1], [0])
+        if not any(((far - near) * bgr.shape[1::-1]).max() > PROMINENT * max(bgr.shape) for (near, far), _ in found):
+            found = self._locate(bgr, DETECTION_SIZES, [0])
         if not found:
             return None
         return self._face(bgr, *max(found, key=lambda each: np.prod(each[0][1] - each[0][0])), len(found))
 
     def faces(self, photo: Tensor) -> list[Face]:
         """Every face in an RGB photo, small and sideways ones too."""
-        bgr, small = _bgr(photo), _bgr(thumbnail(photo, LONGEST_SIDE))
+        bgr = _bgr(photo)
+        small = _bgr(thumbnail(photo, LONGEST_SIDE)) if max(bgr.shape) > LONGEST_SIDE else bgr
         finest = 32 * math.ceil(max(small.shape) * (1 + MARGIN) / 32)
         found = self._locate(small, [*DETECTION_SIZES, *[finest] * (finest > max(DETECTION_SIZES))], range(4))
         return [self._face(bgr, *each, len(found)) for each in found]
@@ -107,12 +115,12 @@ class FaceModel:
     def _locate(self, bgr: NDArray, sizes: Sequence[int], turns: Sequence[int]) -> list[tuple[NDArray, NDArray]]:
         """Each face's two corners and five landmarks, as shares of the picture. Turns get the usual sizes only."""
         margin = round(MARGIN * min(bgr.shape[:2]))
-        padded = np.pad(bgr, ((margin, margin), (margin, margin), (0, 0)))
+        padded = cv2.copyMakeBorder(bgr, *[margin] * 4, cv2.BORDER_CONSTANT)
         found = []
         for turn, side in product(turns, sizes):
             if turn and side not in DETECTION_SIZES:
                 continue
-            turned = np.rot90(padded, turn)
+            turned = cv2.rotate(padded, 3 - turn) if turn else padded  # anticlockwise
             boxes, landmarks = self._detector.detect(turned, input_size=(side, side))
             points, extent = np.concatenate([boxes[:, :4].reshape(-1, 2, 2), landmarks], 1), turned.shape[:2]
             for _ in range(turn):
@@ -138,4 +146,4 @@ class FaceModel:
 
 
 def _bgr(image: Tensor) -> NDArray:
-    return np.ascontiguousarray(np.asarray(to_pil(image))[..., ::-1])
+    return cv2.merge([*to_levels(image).numpy()[::-1]])

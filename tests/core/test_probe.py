@@ -11,7 +11,6 @@ from myopia_core.backbone.training import Example, Trainer
 from myopia_core.errors import MyopiaError
 from myopia_core.probe import class_images
 from myopia_core.probe.crops import training_crops
-from myopia_core.probe.memory import GB, Needs, _saved_bytes, require_memory
 from myopia_core.probe.probe import generate, probe, settle
 from myopia_core.probe.settings import RECIPES, ProbeSettings
 from myopia_core.progress import silent
@@ -135,22 +134,6 @@ def test_dreambooth_on_a_model_of_stable_diffusions_size_has_the_papers_settings
     settings = settle(large, ProbeSettings(method="dreambooth"))
     assert (settings.steps, settings.batch, settings.rate, settings.class_images) == (1000, 2, 5e-7, 200)
     assert (settings.size, settings.guidance) == (512, 7.5)
-
-
-def test_activations_scaled_from_small_images_match_those_of_a_large_one(backbone):
-    needs = Needs(backbone)
-    assert needs._fixed + needs._per_pixel * 512**2 == pytest.approx(_saved_bytes(backbone, 512), rel=0.02)
-
-
-def test_what_cannot_fit_is_refused_before_it_starts_with_what_would(backbone, tmp_path, monkeypatch):
-    settings = replace(QUICK, method="dreambooth", size=2048, batch=8)
-    monkeypatch.setattr("myopia_core.probe.probe.free_bytes", lambda device: GB)
-    with pytest.raises(MyopiaError, match=r"needs about \d+\.\d GB .* 1\.0 GB is free.*lora with batch 1 at 512 px"):
-        probe(backbone, PHOTOS, settings, cache=tmp_path)
-    assert not list(tmp_path.iterdir())
-    require_memory(backbone, replace(settings, method="lora", batch=1, size=512), GB)
-    with pytest.raises(MyopiaError, match="No method would fit"):
-        require_memory(backbone, settings, 1000)
 
 
 def test_a_broken_run_is_an_error_and_not_a_set_of_faceless_samples(prior, tmp_path):

@@ -8,6 +8,7 @@ import torch
 from myopia_core.backbone.base import denoising_loss
 from myopia_core.backbone.chance import Chance
 from myopia_core.backbone.lora import attach_adapters, parameters_of
+from myopia_core.backbone.memory import Plan, denoiser_bytes, encoder_bytes
 from myopia_core.backbone.sampling import sample
 from myopia_core.backbone.training import Example, Trainer
 from myopia_core.cloak.protect import Protector
@@ -80,6 +81,18 @@ class BackboneContract:
             assert any(up.any() for up in parameters[1::2])
         assert loss_on(backbone, latents, (0.2, 0.5, 0.8)) == before
         assert digest(*backbone.networks.values()) == weights
+
+    def test_recomputing_keeps_less_and_gives_the_same_gradient(self, backbone):
+        gradients, kept = [], []
+        for plan in (Plan(), Plan(recompute=True)):
+            images = face(*SIZE)[None].requires_grad_()
+            with plan.applied():
+                gradients += torch.autograd.grad(loss_on(backbone, backbone.vae.encode(images)), images)
+                kept.append(
+                    [encoder_bytes(backbone.vae, 32), *[denoiser_bytes(backbone, 64) for _ in backbone.networks]]
+                )
+        assert torch.equal(*gradients)
+        assert all(less < 0.6 * more for more, less in zip(*kept, strict=True))
 
     def test_sampling_follows_the_prompt(self, backbone, latents):
         start, empty = Chance(0, latents.device).normal(*latents.shape), backbone.condition("", SIZE)
