@@ -14,6 +14,7 @@ class Trial:
     laundry: LaunderSettings = LAUNDRIES["none"]
     share: float = 1.0  # of the training photos that are cloaked
     models: tuple[int, int] = (0, 0)  # the one that cloaks, and the attacker's
+    prior: bool = False  # the built-in prior cloaks, and no model
     large: bool = False  # the photos are cloaked at their own size, and the attacker crops the head
 
 
@@ -30,6 +31,7 @@ def tables(method: str, models: list[str]) -> dict[str, dict[str, Trial]]:
     ]
     return {
         "targets": _with_upload({name: Trial(name) for name in ("clean", "paper", "balanced")}),
+        "fast": _with_upload({"fast": Trial("fast", prior=True)}),
         "presets": _with_upload({name: Trial(name) for name in ("subtle", "balanced", "strong")}),
         "parts": _with_upload(
             {

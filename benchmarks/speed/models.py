@@ -1,0 +1,137 @@
+"""Full-size architectures with random weights, which cost what trained ones do."""
+
+import itertools
+from pathlib import Path
+from types import SimpleNamespace
+
+import diffusers
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor, nn
+from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection
+
+from myopia_core.backbone.devices import Placement
+from myopia_core.images import size_of
+from myopia_core.score.faces import Face
+from support.pipelines import SCHEDULE, tokenizer
+
+UNETS = {
+    "sd15": {"sample_size": 64, "cross_attention_dim": 768},
+    "sd21": {
+        "sample_size": 64,
+        "cross_attention_dim": 1024,
+        "attention_head_dim": (5, 10, 20, 20),
+        "use_linear_projection": True,
+    },
+    "sdxl": {
+        "sample_size": 128,
+        "cross_attention_dim": 2048,
+        "attention_head_dim": (5, 10, 20),
+        "use_linear_projection": True,
+        "block_out_channels": (320, 640, 1280),
+        "down_block_types": ("DownBlock2D", "CrossAttnDownBlock2D", "CrossAttnDownBlock2D"),
+        "up_block_types": ("CrossAttnUpBlock2D", "CrossAttnUpBlock2D", "UpBlock2D"),
+        "transformer_layers_per_block": (1, 2, 10),
+        "addition_embed_type": "text_time",
+        "addition_time_embed_dim": 256,
+        "projection_class_embeddings_input_dim": 2816,
+    },
+}
+VAE = {
+    "block_out_channels": (128, 256, 512, 512),
+    "down_block_types": ("DownEncoderBlock2D",) * 4,
+    "up_block_types": ("UpDecoderBlock2D",) * 4,
+    "layers_per_block": 2,
+}
+NOISE = torch.randn(2**22 - 3, generator=torch.Generator().manual_seed(0))
+
+
+def fill(tensor: Tensor, spread: float) -> Tensor:
+    """Repeats one block of noise, which is far quicker than drawing billions of values."""
+    flat = tensor.as_strided([tensor.numel()], [1])
+    block = (NOISE[: len(flat)] * spread).to(tensor)
+    for piece in flat.split(len(NOISE)):
+        piece.copy_(block[: len(piece)])
+    return tensor
+
+
+@torch.no_grad()
+def _random(network: nn.Module, device: torch.device, dtype: torch.dtype) -> nn.Module:
+    network = nn.Module.to(network, dtype).to_empty(device=device).eval().requires_grad_(False)
+    for name, weight in network.named_parameters():
+        if weight.ndim > 1:
+            fill(weight, 0.6 * weight[0].numel() ** -0.5)
+        else:
+            weight.fill_(name.endswith("weight"))
+    for positions in network.buffers():
+        positions.copy_(torch.arange(positions.shape[-1]))
+    return network
+
+
+def _clip(width: int, layers: int, kind: type = CLIPTextModel) -> nn.Module:
+    sizes = {"hidden_size": width, "projection_dim": width, "intermediate_size": 4 * width}
+    return kind(CLIPTextConfig(num_hidden_layers=layers, num_attention_heads=width // 64, eos_token_id=53, **sizes))
+
+
+def pipeline(name: str, placement: Placement) -> diffusers.DiffusionPipeline:
+    with torch.device("meta"):
+        vae, parts = diffusers.AutoencoderKL(**VAE), {"unet": diffusers.UNet2DConditionModel(**UNETS[name])}
+        parts["text_encoder"] = _clip(1024, 23) if name == "sd21" else _clip(768, 12)
+        if name == "sdxl":
+            parts["text_encoder_2"] = _clip(1280, 32, CLIPTextModelWithProjection)
+    parts = {key: _random(each, placement.device, placement.dtype) for key, each in parts.items()}
+    parts |= {"vae": _random(vae, placement.device, placement.vae_dtype), "tokenizer": tokenizer()}
+    parts["scheduler"] = diffusers.DDIMScheduler(**SCHEDULE, clip_sample=False)
+    if name == "sdxl":
+        return diffusers.StableDiffusionXLPipeline(**parts, tokenizer_2=tokenizer())
+    unused = {"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False}
+    return diffusers.StableDiffusionPipeline(**parts, **unused)
+
+
+def weights_of(pipeline: diffusers.DiffusionPipeline) -> list[Tensor]:
+    return [each for part in pipeline.components.values() if isinstance(part, nn.Module) for each in part.parameters()]
+
+
+def _arcface_r50() -> onnx.ModelProto:
+    """The layers of buffalo_l's recogniser, with batch normalisation folded away."""
+    nodes, weights, names = [], [], map(str, itertools.count())
+
+    def add(kind: str, inputs: list[str], shape: tuple[int, ...] = (), **attributes: object) -> str:
+        if shape:
+            values = fill(torch.empty(shape), 0.5 * np.prod(shape[1:]) ** -0.5)
+            weights.append(numpy_helper.from_array(values.numpy(), next(names)))
+        nodes.append(helper.make_node(kind, inputs + [weights[-1].name] * bool(shape), [next(names)], **attributes))
+        return nodes[-1].output[0]
+
+    def convolve(source: str, shape: tuple[int, int], side: int = 3, stride: int = 1) -> str:
+        options = {"kernel_shape": [side] * 2, "pads": [side // 2] * 4, "strides": [stride] * 2}
+        return add("Conv", [source], (*shape, side, side), **options)
+
+    features, before = add("PRelu", [convolve("image", (64, 3))], (64, 1, 1)), 64
+    for width, blocks in ((64, 3), (128, 4), (256, 14), (512, 3)):
+        for stride in (2, *[1] * (blocks - 1)):
+            inner = add("PRelu", [convolve(features, (width, before))], (width, 1, 1))
+            skip = convolve(features, (width, before), 1, 2) if stride == 2 else features
+            features, before = add("Add", [convolve(inner, (width, width), 3, stride), skip]), width
+    last = add("Gemm", [add("Flatten", [features])], (512, 512 * 49), transB=1)
+    ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)] for name in ("image", last)]
+    return helper.make_model(
+        helper.make_graph(nodes, "r50", *ends, weights), opset_imports=[helper.make_opsetid("", 11)]
+    )
+
+
+class FaceStandIn:
+    """A recogniser of the default face model's size. It has no detector: every photo has a face in its middle."""
+
+    name = fingerprint = "a random ResNet-50"
+
+    def __init__(self, folder: Path) -> None:
+        onnx.save(_arcface_r50(), folder / "r50.onnx")
+        file = str(folder / "r50.onnx")
+        self.recogniser = SimpleNamespace(model_file=file, input_size=(112, 112), input_mean=127.5, input_std=127.5)
+
+    def faces(self, photo: Tensor) -> list[Face]:
+        landmarks = np.array([[0.4, 0.42], [0.6, 0.42], [0.5, 0.54], [0.42, 0.65], [0.58, 0.65]])
+        return [Face(np.ones(1), (0.27, 0.22, 0.73, 0.78), landmarks, size_of(photo), 1)]
