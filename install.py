@@ -14,6 +14,7 @@ PACKAGES = {
     "onnx": "onnx",
     "onnx2torch": "onnx2torch",
     "onnxruntime": "onnxruntime",
+    "pillow_heif": "pillow-heif",
     "piq": "piq",
     "skimage": "scikit-image",
     "torchmetrics": "torchmetrics",

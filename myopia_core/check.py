@@ -1,7 +1,8 @@
 """The full check: the same attacker, with the same seeds, on clean, cloaked and laundered photos."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from torch import Tensor
@@ -9,9 +10,10 @@ from torch import Tensor
 from .backbone.base import Backbone
 from .errors import MyopiaError
 from .probe.launder import launder
-from .probe.probe import generate, probe, settle
+from .probe.probe import describe, generate, probe, settle
 from .probe.settings import LaunderSettings, ProbeSettings
 from .progress import Callback, part, silent
+from .receipts import digest, model_digest
 from .score.pairs import pair_photos
 from .score.report import Evidence, Run, photo_evidence
 
@@ -49,19 +51,27 @@ def full_evidence(
     cache: Path,
     seed: int = 0,
     callback: Callback = silent,
+    kept: Callable[[str, str, Callable[[], Run]], Run] = lambda name, key, make: make(),
 ) -> Evidence:
+    """`kept` gets each run's name, a key of all that it depends on and the way to make it, and may have it already."""
     settings, training = settle(backbone, settings), {"clean": split.clean, "cloaked": split.cloaked}
     conditions = [f"{len(split.clean)} training photos captioned {settings.train_prompt!r}, with seed {seed}."]
     conditions.append(f"Sampled: {'; '.join(settings.prompt_list)}.")
     if laundry != LaunderSettings():
         training["laundered"] = [launder(photo, laundry, seed=seed, backbone=backbone) for photo in split.cloaked]
         conditions.append(f"Laundering: {laundry}.")
+    attacker = model_digest(backbone, settings.train_prompt), settings, seed
     runs, total = {}, len(training) + 0.2
+
+    def trained(photos: Sequence[Tensor], watch: Callback) -> Run:
+        probed = probe(backbone, photos, settings, cache=cache, seed=seed, callback=watch)
+        return Run(probed.samples, probed.losses)
+
     for index, (name, photos) in enumerate(training.items()):
-        probed = probe(backbone, photos, settings, cache=cache, seed=seed, callback=part(callback, index, total))
-        runs[name] = Run(probed.samples, probed.losses)
-        conditions.append(f"{name.capitalize()} run, {probed}")
-        del probed  # its weights would not fit beside the next run's
-    runs["untrained"] = Run(generate(backbone, settings, seed, part(callback, len(training), total, 0.2)))
+        key = digest(attacker, [digest(each) for each in photos])
+        runs[name] = kept(name, key, partial(trained, photos, part(callback, index, total)))
+        conditions.append(f"{name.capitalize()} run, {describe(settings, runs[name].losses, len(runs[name].samples))}")
+    watch = part(callback, len(training), total, 0.2)
+    runs["untrained"] = kept("untrained", digest(attacker), lambda: Run(generate(backbone, settings, seed, watch)))
     quick = quick_evidence(backbone, split.clean, split.cloaked)
     return Evidence(runs, quick.photos, [*quick.conditions, *conditions])

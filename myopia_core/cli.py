@@ -1,13 +1,14 @@
 """The `myopia` command. Each subcommand imports torch only when it runs, so that --help is instant."""
 
 import argparse
+import io
 import json
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 
-from .commands import check, launder, mask, probe, protect, report, score
+from .commands import check, launch, launder, mask, probe, protect, report, score
 from .errors import MyopiaError
 
 COMMANDS = {
@@ -26,6 +27,22 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _run(args: argparse.Namespace) -> int:
+    import torch
+
+    try:
+        if launch.processes() > 1 and args.command != "protect":
+            raise MyopiaError("Only protect can be shared among processes. Run this command by itself.")
+        outcome = COMMANDS[args.command].run(args)
+    except (torch.OutOfMemoryError, MemoryError) as error:
+        raise MyopiaError("Out of memory. Close other programs, lower --size, or use --device cpu.") from error
+    if launch.is_first():
+        print(json.dumps(outcome.data, indent=2) if args.json else outcome.text, flush=True)
+        for failure in outcome.failures:
+            print(f"myopia: {failure}", file=sys.stderr, flush=True)
+    return 1 if outcome.failures else 0
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     for name in ("DIFFUSERS_VERBOSITY", "TRANSFORMERS_VERBOSITY"):
@@ -33,20 +50,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     warnings.simplefilter("ignore", FutureWarning)  # of libraries about each other
     warnings.filterwarnings("ignore", module="huggingface_hub")
-    import torch
-
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot encode every file's name
     try:
-        outcome = COMMANDS[args.command].run(args)
+        with launch.joined():
+            return _run(args)
     except (MyopiaError, OSError) as error:
         print(f"myopia: {error}", file=sys.stderr)
-        return 1
-    except torch.OutOfMemoryError:
-        print("myopia: the device ran out of memory. Lower --size, or use --device cpu.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("myopia: interrupted. Files that were finished are kept.", file=sys.stderr)
         return 130
-    print(json.dumps(outcome.data, indent=2) if args.json else outcome.text)
-    for failure in outcome.failures:
-        print(f"myopia: {failure}", file=sys.stderr)
-    return 1 if outcome.failures else 0

@@ -14,10 +14,16 @@ from .errors import MyopiaError
 Size = tuple[int, int]  # height, width
 Box = tuple[float, ...]  # left, top, right and bottom, as shares of a picture's width and height
 SMALLEST_SIDE = 16
+MOST_PIXELS = 200_000_000
 
 
 def size_of(image: Tensor) -> Size:
     return image.shape[-2], image.shape[-1]
+
+
+def require_at_most_limit(size: Size) -> None:
+    if size[0] * size[1] > MOST_PIXELS:
+        raise MyopiaError(f"{size[1]} x {size[0]} pixels is over the limit of {MOST_PIXELS // 10**6} megapixels.")
 
 
 def pixels_in(box: Box, size: Size) -> tuple[slice, slice]:
@@ -39,6 +45,8 @@ def working_size(photo: Size, size: int, multiple: int) -> Size:
 
 def to_levels(image: Tensor) -> Tensor:
     """The nearest 8-bit values, as uint8."""
+    if image.ndim == 3 and len(image) > 1 and image[0].numel() > 2**20:  # so that no second float copy is held
+        return torch.stack([to_levels(channel) for channel in image])
     return image.float().clamp(0, 1).mul_(255).round_().to(torch.uint8)
 
 
@@ -47,13 +55,24 @@ def quantise(image: Tensor) -> Tensor:
     return image.float().clamp(0, 1).mul_(255).round_().div_(255)
 
 
-def as_rgb(image: Tensor) -> Tensor:
-    """A grey, RGB or RGBA image from anywhere, as 8-bit RGB values on the CPU."""
+def require_image(image: Tensor) -> None:
     if image.ndim != 3 or len(image) not in (1, 3, 4):
         raise MyopiaError(f"An image needs 1, 3 or 4 channels; this one has the shape {tuple(image.shape)}.")
-    if not image.sum(dtype=torch.float32).isfinite():
+    require_at_most_limit(size_of(image))
+    if not image.sum(dtype=torch.promote_types(image.dtype, torch.float32)).isfinite():
         raise MyopiaError("The image holds NaN or infinite values.")
+
+
+def as_rgb(image: Tensor) -> Tensor:
+    """A grey, RGB or RGBA image from anywhere, as 8-bit RGB values on the CPU."""
+    require_image(image)
     return quantise(image[:3].detach().cpu()).expand(3, -1, -1).contiguous()
+
+
+def visible_rgb(image: Tensor) -> Tensor:
+    """`as_rgb`, but black where it is fully transparent: editors leave what was erased there, faces too."""
+    rgb = as_rgb(image)
+    return rgb.mul_(to_levels(image[3:].cpu()) > 0) if len(image) == 4 else rgb
 
 
 def with_alpha_of(source: Tensor, rgb: Tensor) -> Tensor:

@@ -1,78 +1,117 @@
 """Photos on disk: finding them, reading them as a viewer shows them, and writing bare pixels."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
+from .colour import as_srgb, beyond_srgb, profile_of
 from .errors import MyopiaError
-from .files import whole
-from .images import from_pil, to_pil
+from .files import write_bytes
+from .images import from_pil, require_at_most_limit, to_pil
+from .lazy import Lazy
 
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
 # Photos that cannot be read are still found, so that they fail by name and are not passed over in silence.
-UNREADABLE = {".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"}
-SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".gif"} | UNREADABLE
+RAW = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"}
+SUFFIXES = {*".jpg .jpeg .jpe .jfif .png .webp .avif .heic .heif .hif .tif .tiff .bmp .gif .jxl".split(), *RAW}  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Photo:
+    pixels: Tensor  # upright sRGB: [3, H, W], or [4, H, W] with transparency
+    wide: Image.Image | None = None  # its values in its own colour space, where it has colours that sRGB lacks
+
+
+def photos_inside(folder: Path) -> list[Path]:
+    return [
+        file
+        for file in sorted(folder.iterdir())
+        if file.suffix.lower() in SUFFIXES and not file.name.startswith(".") and not file.is_dir()
+    ]
 
 
 def find_photos(paths: Iterable[Path]) -> list[Path]:
     """The given files, and the photos directly inside the given folders, each once."""
     found = []
     for path in paths:
-        if path.is_dir():
-            inside = [
-                file
-                for file in sorted(path.iterdir())
-                if file.suffix.lower() in SUFFIXES and not file.name.startswith(".") and not file.is_dir()
-            ]
-            if not inside:
-                raise MyopiaError(f"{path}: there are no photos in this folder.")
-            found += inside
-        elif path.exists():
-            found.append(path)
-        else:
+        if not path.exists():
             raise MyopiaError(f"{path}: no such file or folder.")
+        if not (inside := photos_inside(path) if path.is_dir() else [path]):
+            raise MyopiaError(f"{path}: there are no photos in this folder.")
+        found += inside
     return list({file.resolve(): file for file in found}.values())
+
+
+@contextmanager
+def _our_limits() -> Iterator[None]:
+    """Pillow's size limit is lower than ours, and a host may have told it to pad cut files with grey."""
+    hosts = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
+    Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = None, False
+    try:
+        yield
+    finally:
+        Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = hosts
+
+
+def decode(source: Path | io.BytesIO) -> Photo:
+    """The first frame. Errors give the cause, and leave naming the file to the caller."""
+    from pillow_heif import register_heif_opener
+
+    if isinstance(source, Path) and source.suffix.lower() in RAW:  # some would open, as their thumbnail
+        raise MyopiaError("raw files cannot be read. Export it as JPEG or TIFF.")
+    register_heif_opener()
+    Image.init()
+    try:
+        with _our_limits(), Image.open(source, formats=[each for each in FORMATS if each in Image.OPEN]) as file:
+            require_at_most_limit(file.size[::-1])
+            file.load()
+            profile = profile_of(file)
+            return _as_viewed(ImageOps.exif_transpose(file), profile)
+    except UnidentifiedImageError as error:
+        raise MyopiaError(f"not an image in a format that can be read ({', '.join(FORMATS)}).") from error
+    except (OSError, EOFError, ValueError, SyntaxError, RuntimeError, ImageCms.PyCMSError) as error:
+        raise MyopiaError(f"cannot be read: {error}") from error
 
 
 def load_photo(path: Path) -> Tensor:
     """Upright sRGB, as [3, H, W], or [4, H, W] when the file has transparency."""
     try:
-        with Image.open(path, formats=FORMATS) as file:
-            image = ImageOps.exif_transpose(file)
-        return from_pil(_as_viewed(image))
-    except UnidentifiedImageError as error:
-        raise MyopiaError(f"{path}: not an image in a format that can be read ({', '.join(FORMATS)}).") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, ImageCms.PyCMSError) as error:
-        raise MyopiaError(f"{path}: cannot be read: {error}") from error
+        return decode(path).pixels
+    except MyopiaError as error:
+        raise MyopiaError(f"{path}: {error}") from error
 
 
-def load_photos(paths: Iterable[Path]) -> list[Tensor]:
-    return [load_photo(file) for file in find_photos(paths)]
+def load_photos(paths: Iterable[Path]) -> Lazy:
+    return Lazy(partial(load_photo, file) for file in find_photos(paths))
 
 
-def _as_viewed(image: Image.Image) -> Image.Image:
-    profile = image.info.get("icc_profile")
+def _as_viewed(image: Image.Image, profile: bytes | None) -> Photo:
     if image.mode in ("I", "F"):
         raise ValueError("32-bit images have no fixed range. Export it with 8 or 16 bits a channel.")
+    alpha = None
     if image.mode.startswith("I;16"):  # Pillow's own conversion would clip it to white
-        image = Image.fromarray((np.asarray(image) / 257).round().astype(np.uint8))
-    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
-    if profile:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        mode = {"GRAY": "L", "CMYK": "CMYK"}.get(source.profile.xcolor_space.strip(), "RGB")
-        transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
-        image = transform.apply(image.convert(mode))
-    image = image.convert("RGB")
-    if alpha:
-        image.putalpha(alpha)
-    return image
+        values = np.asarray(image)
+        if "transparency" in image.info:
+            alpha = Image.fromarray(values != image.info["transparency"]).convert("L")
+        image = Image.fromarray((values / 257).round().astype(np.uint8))
+    elif image.mode.endswith(("A", "a")) or "transparency" in image.info or image.mode == "P":
+        alpha = image.convert("RGBA").getchannel("A")
+    image.info.pop("transparency", None)
+    viewed = as_srgb(image, profile)
+    if alpha and (image.mode != "P" or alpha.getextrema()[0] != 255):
+        viewed.putalpha(alpha)
+    return Photo(from_pil(viewed), beyond_srgb(image, profile))
 
 
-def save_photo(image: Tensor, path: Path) -> None:
+def save_photo(image: Tensor, path: Path, compression: int = 3) -> None:
     """Writes a PNG with no metadata."""
-    with whole(path) as partial:
-        to_pil(image).save(partial, "PNG", compress_level=3)
+    file = io.BytesIO()
+    to_pil(image).save(file, "PNG", compress_level=compression)
+    write_bytes(file.getvalue(), path)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,6 +16,8 @@ class Progress:
     fraction: float
     #: Draws the work so far as a [3, H, W] image. That waits for the device, so hosts call it sparingly.
     preview: Callable[[], Tensor] | None = None
+    #: The training losses so far. That waits for the device too.
+    losses: Callable[[], list[float]] | None = None
 
 
 Callback = Callable[[Progress], None]
@@ -22,6 +25,12 @@ Callback = Callable[[Progress], None]
 
 def silent(progress: Progress) -> None:
     """The callback of callers who do not watch."""
+
+
+def smoothed(losses: Sequence[float]) -> list[float]:
+    """The moving average over a tenth of the run, because one step's loss depends mostly on its timestep."""
+    window, sums = max(1, len(losses) // 10), list(accumulate(losses, initial=0.0))
+    return [(after - before) / window for before, after in zip(sums, sums[window:], strict=False)]
 
 
 def part(callback: Callback, index: float, count: float, span: float = 1) -> Callback:

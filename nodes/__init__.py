@@ -5,6 +5,7 @@ from comfy_api.latest import ComfyExtension, io
 from .eot import MyopiaEoTAugment
 from .faces import MyopiaFaceModel, MyopiaISMScore
 from .launder import MyopiaLaunder
+from .load import MyopiaLoadPhotos, MyopiaUnpackAlbum
 from .mask import MyopiaJNDMask
 from .probe import MyopiaDreamBoothProbe, MyopiaProbeSettings
 from .protect import MyopiaProtect
@@ -17,7 +18,8 @@ from .settings import MyopiaSettings
 class MyopiaExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [
-            *(MyopiaProtect, MyopiaJNDMask, MyopiaEoTAugment, MyopiaSettings, MyopiaSavePhotos),
+            *(MyopiaProtect, MyopiaJNDMask, MyopiaEoTAugment, MyopiaSettings),
+            *(MyopiaLoadPhotos, MyopiaSavePhotos, MyopiaUnpackAlbum),
             *(MyopiaDreamBoothProbe, MyopiaProbeSettings, MyopiaLaunder),
             *(MyopiaFaceModel, MyopiaISMScore, MyopiaImageQuality, MyopiaQuickCheck, MyopiaReport),
         ]

@@ -4,11 +4,16 @@ from typing import Any
 
 from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
-from torch import Tensor
 
 from ..myopia_core.cloak.settings import Transform
+from .album import (
+    Photos,
+    batched_like,
+    glimpses_in,
+    photos_input,
+)
 from .display import previews
-from .inputs import CATEGORY, EOT, batched_like, photos_in, seed_widget, singles, widgets
+from .inputs import CATEGORY, EOT, seed_widget, singles, widgets
 
 
 class MyopiaEoTAugment(io.ComfyNode):
@@ -24,7 +29,7 @@ class MyopiaEoTAugment(io.ComfyNode):
                 *widgets(Transform.declared()),
                 seed_widget(),
                 EOT.Input("eot", optional=True, tooltip="An earlier EoT Augment, whose transforms come first."),
-                io.Image.Input("images", optional=True, tooltip="Photos to show the whole set on."),
+                photos_input("images", "Photos to show the whole set on.", optional=True),
             ],
             outputs=[
                 EOT.Output("set", display_name="eot", tooltip="For Protect, or the next EoT Augment."),
@@ -38,12 +43,12 @@ class MyopiaEoTAugment(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, images: list[Tensor] | None = None, **rest: Any) -> io.NodeOutput:
+    def execute(cls, images: Photos | None = None, **rest: Any) -> io.NodeOutput:
         from ..myopia_core.cloak.eot import example
 
         given = singles(rest)
         transforms = (*given.get("eot", ()), Transform(**{name: given[name] for name in Transform.declared()}))
         if images is None:
             return io.NodeOutput(transforms, [ExecutionBlocker("Connect images to EoT Augment to get images from it.")])
-        examples = [example(photo, transforms, given["seed"]) for photo in photos_in(images)]
+        examples = [example(photo, transforms, given["seed"]) for photo in glimpses_in(images)]
         return io.NodeOutput(transforms, batched_like(images, examples), ui=previews(examples))

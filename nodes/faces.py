@@ -6,12 +6,17 @@ from typing import Any
 
 import folder_paths
 from comfy_api.latest import io
-from torch import Tensor
 
 from ..myopia_core.errors import MyopiaError
 from ..myopia_core.score.settings import LICENCE, PACKS
-from .display import previews, progress_bar
-from .inputs import CATEGORY, FACE_MODEL, as_batch, photos_in, singles
+from .album import (
+    Photos,
+    as_batch,
+    photos_in,
+    photos_input,
+)
+from .display import card, previews, progress_bar
+from .inputs import CATEGORY, FACE_MODEL, singles
 
 
 def _models() -> Path:
@@ -57,8 +62,8 @@ class MyopiaISMScore(io.ComfyNode):
             is_input_list=True,
             is_output_node=True,
             inputs=[
-                io.Image.Input("images", tooltip="Any images. The largest face in each is scored."),
-                io.Image.Input("reference", tooltip="Clean photos of the person."),
+                photos_input("images", "Any images. The largest face in each is scored."),
+                photos_input("reference", "Clean photos of the person."),
                 FACE_MODEL.Input("face_model", tooltip="From Face Model."),
             ],
             outputs=[
@@ -75,7 +80,7 @@ class MyopiaISMScore(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, images: list[Tensor], reference: list[Tensor], **rest: Any) -> io.NodeOutput:
+    def execute(cls, images: Photos, reference: Photos, **rest: Any) -> io.NodeOutput:
         from ..myopia_core.score.identity import Person
         from ..myopia_core.score.pictures import score_sheet
 
@@ -84,4 +89,5 @@ class MyopiaISMScore(io.ComfyNode):
         sheet = score_sheet(photos, score, person)
         ism, *each = (math.nan if value is None else value for value in (score.ism, *score.similarities))
         summary = "\n".join([str(score), *person.notes])
-        return io.NodeOutput(ism, score.fdfr, as_batch([sheet]), each, summary, ui=previews([sheet], max(sheet.shape)))
+        shown = previews([sheet], max(sheet.shape)) | card(str(score), person.notes)
+        return io.NodeOutput(ism, score.fdfr, as_batch([sheet]), each, summary, ui=shown)

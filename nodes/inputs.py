@@ -1,13 +1,10 @@
 """Sockets and widgets that several nodes share, and their values as the core takes them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import torch
 from comfy_api.latest import io
-from torch import Tensor
 
 from ..myopia_core.errors import MyopiaError
 from ..myopia_core.options import SEED, Option, Options
@@ -71,30 +68,3 @@ def singles(inputs: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
         if len(values) != 1:
             raise MyopiaError(f"{name} takes one value for all the photos, and was given a list of {len(values)}.")
     return {name: value for name, [value] in inputs.items()}
-
-
-def photos_in(batches: Iterable[Tensor] | None) -> list[Tensor]:
-    """Each photo in a list of IMAGE batches, channels first."""
-    photos = [image.movedim(-1, 0) for batch in batches or () for image in batch]
-    if batches is not None and not photos:
-        raise MyopiaError("There are no images in the batch.")
-    return photos
-
-
-def as_batch(photos: Iterable[Tensor]) -> Tensor:
-    first, *rest = photos
-    return (torch.stack([first, *rest]) if rest else first[None]).movedim(1, -1)
-
-
-def batched_like(batches: Iterable[Tensor], photos: Iterable[Tensor]) -> list[Tensor]:
-    """The reverse of `photos_in`: results go back into batches of the lengths that they came in."""
-    remaining = iter(photos)
-    return [as_batch([next(remaining) for _ in batch]) for batch in batches if len(batch)]
-
-
-@contextmanager
-def naming_photo(index: int, count: int) -> Iterator[None]:
-    try:
-        yield
-    except MyopiaError as error:
-        raise MyopiaError(f"Photo {index + 1} of {count}: {error}") from error

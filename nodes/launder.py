@@ -5,24 +5,20 @@ from dataclasses import replace
 from typing import Any
 
 from comfy_api.latest import io
-from torch import Tensor
 
 from ..myopia_core.options import CAPTION
 from ..myopia_core.probe.settings import DEFAULT_LAUNDRY, LAUNDRIES, LaunderSettings
 from ..myopia_core.progress import part
-from .display import previews, progress_bar
-from .inputs import (
-    CATEGORY,
+from .album import (
+    Photos,
     batched_like,
     naming_photo,
-    overrides,
-    overriding_widgets,
     photos_in,
-    seed_widget,
-    singles,
-    widget,
+    photos_input,
 )
-from .outputs import free_paths
+from .display import previews, progress_bar
+from .folders import private_folder
+from .inputs import CATEGORY, overrides, overriding_widgets, seed_widget, singles, widget
 
 
 class MyopiaLaunder(io.ComfyNode):
@@ -36,7 +32,7 @@ class MyopiaLaunder(io.ComfyNode):
             is_input_list=True,
             is_output_node=True,
             inputs=[
-                io.Image.Input("images", tooltip="The photos."),
+                photos_input("images", "The photos."),
                 io.Combo.Input(
                     "preset",
                     options=list(LAUNDRIES),
@@ -63,14 +59,14 @@ class MyopiaLaunder(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, images: list[Tensor], **rest: Any) -> io.NodeOutput:
+    def execute(cls, images: Photos, **rest: Any) -> io.NodeOutput:
         from ..myopia_core.probe.launder import export, launder, require_model
         from .host import borrowed
 
         given, photos, callback, done = singles(rest), photos_in(images), progress_bar(), []
         settings = replace(LAUNDRIES[given["preset"]], **overrides(LaunderSettings, given))
         require_model(settings, given.get("model"))
-        folder = next(free_paths(given["export_to"])) if given["export_to"] else None
+        folder = private_folder(given["export_to"]) if given["export_to"] else None
         parts = (given.get(name) for name in ("vae", "model", "clip"))
         with borrowed(*parts) if settings.purify else nullcontext() as backbone:
             for index, photo in enumerate(photos):

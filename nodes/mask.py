@@ -4,11 +4,17 @@ from typing import Any
 
 import torch
 from comfy_api.latest import io
-from torch import Tensor
 
 from ..myopia_core.cloak.settings import CloakSettings, MaskSettings
+from .album import (
+    Photos,
+    batched_like,
+    glimpses_in,
+    naming_photo,
+    photos_input,
+)
 from .display import previews
-from .inputs import CATEGORY, JND, batched_like, naming_photo, photos_in, singles, widgets
+from .inputs import CATEGORY, JND, singles, widgets
 
 
 class MyopiaJNDMask(io.ComfyNode):
@@ -21,7 +27,7 @@ class MyopiaJNDMask(io.ComfyNode):
             description="Finds where a photo hides change from the eye (its just-noticeable difference).",
             is_input_list=True,
             inputs=[
-                io.Image.Input("images", tooltip="The photos to show the mask on."),
+                photos_input("images", "The photos to show the mask on."),
                 *widgets(MaskSettings.declared()),
             ],
             outputs=[
@@ -40,11 +46,11 @@ class MyopiaJNDMask(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, images: list[Tensor], **options: Any) -> io.NodeOutput:
+    def execute(cls, images: Photos, **options: Any) -> io.NodeOutput:
         from ..myopia_core.cloak.frame import mask_pictures
 
         settings = MaskSettings(**singles(options))
-        photos, masks, heat_maps = photos_in(images), [], []
+        photos, masks, heat_maps = glimpses_in(images), [], []
         for index, photo in enumerate(photos):
             with naming_photo(index, len(photos)):
                 mask, heat_map = mask_pictures(photo, settings, CloakSettings.size)

@@ -1,17 +1,21 @@
 """The DreamBooth Probe node and its settings."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-import folder_paths
 from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
-from torch import Tensor
 
 from ..myopia_core.probe.settings import ProbeSettings
-from .display import previews, progress_bar
-from .inputs import CATEGORY, PROBE_SETTINGS, as_batch, photos_in, seed_widget, singles, widgets
+from .album import (
+    Photos,
+    as_batch,
+    photos_in,
+    photos_input,
+)
+from .display import curve, previews, progress_bar
+from .folders import cache
+from .inputs import CATEGORY, PROBE_SETTINGS, seed_widget, singles, widgets
 
 ON_THE_NODE = ("method", "prompts")
 
@@ -43,11 +47,12 @@ class MyopiaDreamBoothProbe(io.ComfyNode):
             category=CATEGORY,
             description="Trains on the photos as an attacker would, and samples the result. The model is not changed.",
             is_input_list=True,
+            hidden=[io.Hidden.unique_id],
             inputs=[
                 io.Model.Input("model", tooltip="What the attacker starts from."),
                 io.Clip.Input("clip", tooltip="The model's text encoder."),
                 io.Vae.Input("vae", tooltip="The model's VAE."),
-                io.Image.Input("images", tooltip="All the training photos, cropped to the head and shoulders."),
+                photos_input("images", "All the training photos, cropped to the head and shoulders."),
                 *widgets({name: ProbeSettings.declared()[name] for name in ON_THE_NODE}),
                 seed_widget(),
                 PROBE_SETTINGS.Input("settings", optional=True, tooltip="From Probe Settings."),
@@ -62,17 +67,20 @@ class MyopiaDreamBoothProbe(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, images: list[Tensor], **rest: Any) -> io.NodeOutput:
+    def execute(cls, images: Photos, **rest: Any) -> io.NodeOutput:
         from ..myopia_core.probe.probe import probe
         from .host import borrowed, with_training
 
         given = singles(rest)
         settings = ProbeSettings(**{name: given[name] for name in ON_THE_NODE}, **given.get("settings", {}))
-        cache, seed = Path(folder_paths.models_dir, "myopia", "class-images"), given["seed"]
+        seed, callback = given["seed"], progress_bar(cls.hidden.unique_id)
         with borrowed(given["vae"], given["model"], given["clip"]) as backbone:
-            probed = probe(backbone, photos_in(images), settings, cache=cache, seed=seed, callback=progress_bar())
+            probed = probe(
+                backbone, photos_in(images), settings, cache=cache("class-images"), seed=seed, callback=callback
+            )
             model, clip = with_training(given["model"], given["clip"], probed.trained)
         lora = probed.lora() or ExecutionBlocker(f"The {settings.method} method makes no LoRA.")
         # The host reads only "loss". Report uses the rest to make sure that it compares like with like.
         loss = {"loss": probed.losses, "summary": str(probed), "attacker": asdict(probed.settings) | {"seed": seed}}
-        return io.NodeOutput(as_batch(probed.samples), model, clip, lora, loss, ui=previews(probed.samples))
+        shown = previews(probed.samples) | {"myopia_loss": [curve(probed.losses)]}
+        return io.NodeOutput(as_batch(probed.samples), model, clip, lora, loss, ui=shown)

@@ -4,24 +4,27 @@ from dataclasses import replace
 from typing import Any
 
 from comfy_api.latest import io
+from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
 from ..myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS
 from ..myopia_core.errors import MyopiaError
+from ..myopia_core.images import visible_rgb
 from ..myopia_core.progress import part
-from .display import previews, progress_bar
-from .inputs import (
-    CATEGORY,
-    EOT,
-    FACE_MODEL,
-    JND,
-    SETTINGS,
+from .album import (
+    ALBUM,
+    Album,
+    Photos,
     batched_like,
-    naming_photo,
+    entries_in,
+    failures_in,
     photos_in,
-    seed_widget,
-    singles,
+    photos_input,
 )
+from .display import preview, progress_bar
+from .inputs import CATEGORY, EOT, FACE_MODEL, JND, SETTINGS, seed_widget, singles
+
+MOST_VIEWS = 8
 
 
 def _regions(masks: list[Tensor] | None, count: int) -> list[Tensor] | list[None]:
@@ -43,7 +46,7 @@ class MyopiaProtect(io.ComfyNode):
             description="Cloaks the faces in photos, to make them poor training data for DreamBooth and LoRA.",
             is_input_list=True,
             inputs=[
-                io.Image.Input("images", tooltip="The photos, of any size. Large ones need a face model or a mask."),
+                photos_input("images", "The photos, of any size. Large ones need a face model or a mask."),
                 io.Vae.Input("vae", tooltip="The checkpoint's VAE. With no model, that of SD 1.x or 2.x."),
                 io.Combo.Input(
                     "preset",
@@ -66,10 +69,10 @@ class MyopiaProtect(io.ComfyNode):
                     optional=True,
                     tooltip="Paint whom to cloak: it stays in the white part. One for all, or one each.",
                 ),
-                io.Image.Input(
+                photos_input(
                     "references",
+                    "Photos of whom to cloak, which the surrogate also learns. Without them, every face.",
                     optional=True,
-                    tooltip="Photos of whom to cloak, which the surrogate also learns. Without them, every face.",
                 ),
                 SETTINGS.Input("settings", optional=True, tooltip="From MYOPIA Settings. Changes the preset."),
                 FACE_MODEL.Input(
@@ -92,26 +95,31 @@ class MyopiaProtect(io.ComfyNode):
                     tooltip="The cloak, amplified. Keep it private: with the cloaked photo it gives the original.",
                 ),
                 io.String.Output("summary", display_name="summary", tooltip="What was done to each face."),
+                ALBUM.Output(
+                    "album", display_name="album", tooltip="The cloaked photos with their names, for Save Photos."
+                ),
             ],
         )
 
     @classmethod
     def execute(
-        cls, images: list[Tensor], mask: list[Tensor] | None = None, references: list[Tensor] | None = None, **rest: Any
+        cls, images: Photos, mask: list[Tensor] | None = None, references: Photos | None = None, **rest: Any
     ) -> io.NodeOutput:
         from ..myopia_core.cloak.frame import amplify
         from ..myopia_core.cloak.protect import Protector
+        from ..myopia_core.cloak.views import close_up
+        from .cloaking import cloak, handed_on
         from .host import borrowed
 
         given = singles(rest)
-        preset, photos, callback = PRESETS[given["preset"]], photos_in(images), progress_bar()
+        preset, entries, callback = PRESETS[given["preset"]], entries_in(images), progress_bar()
         settings = replace(
             preset,
             mask=given.get("jnd_mask", preset.mask),
             eot=given.get("eot", preset.eot),
             **given.get("settings", {}),
         )
-        regions, cloaked, cloaks = _regions(mask, len(photos)), [], []
+        regions, done, views, failures = _regions(mask, len(entries)), [], list[Any](), failures_in(images)
         with borrowed(given["vae"], given.get("model"), given.get("clip")) as backbone:
             protect = Protector(
                 backbone,
@@ -121,12 +129,27 @@ class MyopiaProtect(io.ComfyNode):
                 face_model=given.get("face_model"),
             )
             lines = [f"Preset {given['preset']}, {protect}."]
-            for index, photo in enumerate(photos):
-                with naming_photo(index, len(photos)):
-                    result = protect(photo, regions[index], part(callback, index, len(photos)))
-                cloaked.append(result.image)
-                cloaks.append(amplify(result.cloak))
-                lines.append(f"Photo {index + 1}: {result.report}")
-        return io.NodeOutput(
-            batched_like(images, cloaked), batched_like(images, cloaks), "\n".join(lines), ui=previews(cloaks)
-        )
+            for index, entry in enumerate(entries):
+                title = entry.name or f"Photo {index + 1}"
+                try:
+                    result, report = cloak(protect, entry, regions[index], part(callback, index, len(entries)))
+                except MyopiaError as error:
+                    if not entry.name:  # a batch with a photo missing would no longer line up with others
+                        raise MyopiaError(f"{title} of {len(entries)}: {error}") from error
+                    failures.append(f"{title} was NOT cloaked: {error}")
+                    continue
+                done.append(result)
+                lines.append(f"{title}: {report}")
+                if len(views) < MOST_VIEWS:
+                    pictures = close_up(entry.pixels(), result.pixels(), report, backbone.vae)
+                    views.append({"title": title} | {name: preview(each) for name, each in pictures.items()})
+        if not done:
+            raise MyopiaError("\n".join(failures))
+        album, summary = Album([handed_on(each) for each in done], failures), "\n".join(lines + failures)
+        shown = {"myopia_views": views, "myopia_note": [summary]}
+        if any(entry.name for entry in done):
+            blocked = [ExecutionBlocker("Protect was given an album: use its album output, or Unpack Album on that.")]
+            return io.NodeOutput(blocked, blocked, summary, album, ui=shown)
+        cloaked = [each.pixels() for each in done]
+        cloaks = (amplify(after[:3] - visible_rgb(each.pixels())) for each, after in zip(entries, cloaked, strict=True))
+        return io.NodeOutput(batched_like(images, cloaked), batched_like(images, cloaks), summary, album, ui=shown)

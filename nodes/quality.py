@@ -4,11 +4,15 @@ import math
 from typing import Any
 
 from comfy_api.latest import io
-from torch import Tensor
 
 from ..myopia_core.score.settings import VARIANTS
+from .album import (
+    Photos,
+    photos_in,
+    photos_input,
+)
 from .display import progress_bar
-from .inputs import CATEGORY, photos_in, singles
+from .inputs import CATEGORY, singles
 
 
 class MyopiaImageQuality(io.ComfyNode):
@@ -21,12 +25,12 @@ class MyopiaImageQuality(io.ComfyNode):
             description="How visible a cloak is (SSIM, PSNR, LPIPS), and how natural samples look (BRISQUE, FID).",
             is_input_list=True,
             inputs=[
-                io.Image.Input("images", tooltip="Cloaked photos, or samples."),
+                photos_input("images", "Cloaked photos, or samples."),
                 *(io.Boolean.Input(name, default=name != "fid", tooltip=text) for name, text in VARIANTS.items()),
-                io.Image.Input(
+                photos_input(
                     "reference",
+                    "The originals in the same order, for SSIM, PSNR and LPIPS; any real photos, for FID.",
                     optional=True,
-                    tooltip="The originals in the same order, for SSIM, PSNR and LPIPS; any real photos, for FID.",
                 ),
             ],
             outputs=[
@@ -39,7 +43,7 @@ class MyopiaImageQuality(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, images: list[Tensor], reference: list[Tensor] | None = None, **switches: Any) -> io.NodeOutput:
+    def execute(cls, images: Photos, reference: Photos | None = None, **switches: Any) -> io.NodeOutput:
         from ..myopia_core.score.quality import measure
 
         metrics = [name for name, wanted in singles(switches).items() if wanted]

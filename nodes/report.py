@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
 from torch import Tensor
 
 from ..myopia_core.errors import MyopiaError
 from ..myopia_core.score.settings import REPORT_FILES
-from .display import progress_bar
-from .inputs import CATEGORY, FACE_MODEL, as_batch, photos_in, singles
-from .outputs import described, free_paths, shown
+from .album import (
+    Photos,
+    as_batch,
+    photos_in,
+    photos_input,
+)
+from .display import card, progress_bar
+from .folders import described, private_folder, shown
+from .inputs import CATEGORY, FACE_MODEL, singles
 
 if TYPE_CHECKING:
     from ..myopia_core.score.report import Evidence
@@ -48,19 +54,19 @@ def _outputs() -> list[Any]:
     ]
 
 
-def _reported(evidence: Evidence, references: list[Tensor], given: Mapping[str, Any]) -> io.NodeOutput:
+def _reported(evidence: Evidence, references: Sequence[Tensor], given: Mapping[str, Any]) -> io.NodeOutput:
     from ..myopia_core.score.identity import Person
     from ..myopia_core.score.page import save_report
     from ..myopia_core.score.report import assess
 
-    folder = next(free_paths(given["folder_prefix"]))
+    folder = private_folder(given["folder_prefix"])
     trained_on = evidence.photos.get("clean", ()) if evidence.runs else ()
     people = [Person(given[key], references, trained_on) for key in ("face_model", "second_face_model") if key in given]
     report = assess(evidence, people, given.get("optimised_against"), progress_bar())
     picture, summary = save_report(report, folder), f"{report}\nThe files are in {described(folder)}."
-    return io.NodeOutput(
-        as_batch([picture]), report.verdict, summary, ui=ui.SavedImages([shown(folder / REPORT_FILES[0])])
-    )
+    on_node = card(report.verdict, [*report.paragraphs(), f"The files are in {described(folder)}."], report.verdict)
+    on_node["images"] = [shown(folder / REPORT_FILES[0])]
+    return io.NodeOutput(as_batch([picture]), report.verdict, summary, ui=on_node)
 
 
 def _conditions(losses: Mapping[str, Mapping[str, Any]]) -> list[str]:
@@ -83,26 +89,22 @@ class MyopiaReport(io.ComfyNode):
             is_input_list=True,
             is_output_node=True,
             inputs=[
-                io.Image.Input("clean_samples", tooltip="From a model trained on the clean photos."),
-                io.Image.Input(
-                    "cloaked_samples", tooltip="From one trained on the cloaked photos, with the same seeds."
-                ),
-                io.Image.Input("reference", tooltip="Other clean photos of the person, which were not trained on."),
+                photos_input("clean_samples", "From a model trained on the clean photos."),
+                photos_input("cloaked_samples", "From one trained on the cloaked photos, with the same seeds."),
+                photos_input("reference", "Other clean photos of the person, which were not trained on."),
                 *_shared_inputs(),
-                io.Image.Input("laundered_samples", optional=True, tooltip="From one trained on laundered photos."),
-                io.Image.Input("untrained_samples", optional=True, tooltip="From the base model."),
+                photos_input("laundered_samples", "From one trained on laundered photos.", optional=True),
+                photos_input("untrained_samples", "From the base model.", optional=True),
                 *(io.LossMap.Input(f"{name}_loss", optional=True, tooltip=f"Of the {name} run.") for name in TRAINED),
-                io.Image.Input("clean_photos", optional=True, tooltip="The training photos. Copies are no references."),
-                io.Image.Input(
-                    "cloaked_photos", optional=True, tooltip="Their cloaked copies, for their own likeness."
-                ),
+                photos_input("clean_photos", "The training photos. Copies are no references.", optional=True),
+                photos_input("cloaked_photos", "Their cloaked copies, for their own likeness.", optional=True),
                 io.Vae.Input("vae", optional=True, tooltip="For the photos' likeness after its round trip."),
             ],
             outputs=_outputs(),
         )
 
     @classmethod
-    def execute(cls, reference: list[Tensor], **rest: Any) -> io.NodeOutput:
+    def execute(cls, reference: Photos, **rest: Any) -> io.NodeOutput:
         from ..myopia_core.score.pairs import pair_photos
         from ..myopia_core.score.report import RUNS, Evidence, Run, photo_evidence
         from .host import round_trip
@@ -132,13 +134,11 @@ class MyopiaQuickCheck(io.ComfyNode):
             is_input_list=True,
             is_output_node=True,
             inputs=[
-                io.Image.Input("clean_photos", tooltip="The originals."),
-                io.Image.Input("cloaked_photos", tooltip="Their cloaked copies."),
+                photos_input("clean_photos", "The originals."),
+                photos_input("cloaked_photos", "Their cloaked copies."),
                 io.Vae.Input("vae", tooltip="The VAE that an attacker would train through."),
                 *_shared_inputs(),
-                io.Image.Input(
-                    "reference", optional=True, tooltip="Other photos of the person, or else the originals."
-                ),
+                photos_input("reference", "Other photos of the person, or else the originals.", optional=True),
             ],
             outputs=_outputs(),
         )
@@ -146,9 +146,9 @@ class MyopiaQuickCheck(io.ComfyNode):
     @classmethod
     def execute(
         cls,
-        clean_photos: list[Tensor],
-        cloaked_photos: list[Tensor],
-        reference: list[Tensor] | None = None,
+        clean_photos: Photos,
+        cloaked_photos: Photos,
+        reference: Photos | None = None,
         **rest: Any,
     ) -> io.NodeOutput:
         from ..myopia_core.score.pairs import pair_photos

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
-from myopia_core.files import whole
+from myopia_core.files import write_bytes
 from myopia_core.images import to_levels
 
 
@@ -24,6 +24,5 @@ def stored(
     path = path_for(folder, recipe, inputs)
     if not path.exists():
         pictures = {f"{index:04}": to_levels(each).contiguous() for index, each in enumerate(make())}
-        with whole(path) as partial:
-            save_file(pictures, partial)
+        write_bytes(save(pictures), path)
     return [each / 255 for _, each in sorted(load_file(path).items())]

@@ -1,5 +1,6 @@
 """Loading a backbone without a host: from a hub name, a diffusers folder or one .safetensors file."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,28 @@ UNUSED: dict[str, dict[str, Any]] = {
 }
 
 
+def _hub(load: Callable[..., Any], name: str, **options: Any) -> Any:
+    """The hub's client would ask for news of a model on every run. Only one that is missing goes to the network."""
+    from huggingface_hub import constants, get_session
+
+    try:
+        return load(name, local_files_only=True, **options)
+    except (OSError, ValueError):
+        if Path(name).exists():
+            raise
+    try:
+        get_session().head(constants.ENDPOINT, timeout=10)  # or the client would retry for half a minute
+    except Exception as error:
+        raise OSError(
+            f"it is no folder here, is not downloaded yet, and the hub cannot be reached ({error})."
+        ) from error
+    return load(name, **options)
+
+
 def load_sd_vae(placement: Placement) -> Autoencoder:
     from diffusers import AutoencoderKL
 
-    vae = AutoencoderKL.from_pretrained(VAE_NAME, torch_dtype=placement.vae_dtype, use_safetensors=True)
+    vae = _hub(AutoencoderKL.from_pretrained, VAE_NAME, torch_dtype=placement.vae_dtype, use_safetensors=True)
     return autoencoder(vae.to(placement.device))
 
 
@@ -59,10 +78,14 @@ def _adapt(pipeline: Any, name: str, placement: Placement) -> DiffusersBackbone:
 def _from_pretrained(model: str, placement: Placement) -> Backbone:
     from diffusers import DiffusionPipeline
 
-    kind = DiffusionPipeline.load_config(model)["_class_name"]
+    kind = _hub(DiffusionPipeline.load_config, model)["_class_name"]
     family_of(kind)  # refuse before any weights are downloaded
-    pipeline = DiffusionPipeline.from_pretrained(
-        model, torch_dtype=placement.dtype, use_safetensors=True, **UNUSED.get(kind, {})
+    pipeline = _hub(
+        DiffusionPipeline.from_pretrained,
+        model,
+        torch_dtype=placement.dtype,
+        use_safetensors=True,
+        **UNUSED.get(kind, {}),
     )
     return _adapt(pipeline, Path(model).resolve().name, placement)
 

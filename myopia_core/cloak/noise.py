@@ -1,6 +1,6 @@
 """MYOPIA (Wu et al., AAAI 2025): noise that makes a photo look already learned, so that training on it learns less."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -46,9 +46,9 @@ def sign_descent(base: Tensor, mask: Tensor, settings: CloakSettings, visibility
 
 
 class Noise:
-    """The surrogate trains on `references`, clean RGB photos of the person, or else on the photo being cloaked."""
+    """The surrogate trains on the references that it is given, or else on the photo being cloaked."""
 
-    def __init__(self, backbone: Backbone, settings: CloakSettings, seed: int, references: Sequence[Tensor]) -> None:
+    def __init__(self, backbone: Backbone, settings: CloakSettings, seed: int) -> None:
         self._backbone, self._settings, self._seed = backbone, settings, seed
         self._prompts = Prompts(backbone)
         self._learns = bool(
@@ -56,14 +56,16 @@ class Noise:
         )
         self._rounds = min(settings.rounds, settings.steps) if self._learns else 1
         self.surrogate_steps = self._learns * self._rounds * settings.surrogate_steps
-        self._references = [
-            self._example(resize(photo, self.working_size(size_of(photo))).clamp(0, 1)[None])
-            for photo in (references if self._learns else ())
-        ]
+        self._references: list[Example] = []
         self._class_images: list[Example] = []
         self._encoder_bytes = by_area(partial(encoder_bytes, backbone.vae), 16)
         differentiated = backbone.networks and (self._learns or settings.gradient == "exact")
         self._denoiser_bytes = by_area(partial(denoiser_bytes, backbone), 64) if differentiated else lambda pixels: 0.0
+
+    def add_reference(self, photo: Tensor) -> None:
+        """A clean RGB photo of the person."""
+        if self._learns:
+            self._references.append(self._example(resize(photo, self.working_size(size_of(photo))).clamp(0, 1)[None]))
 
     def working_size(self, photo: Size) -> Size:
         return working_size(photo, self._settings.size or self._backbone.native_size, self._backbone.multiple)

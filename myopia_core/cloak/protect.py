@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from numpy.typing import NDArray
@@ -10,10 +11,12 @@ from torch import Tensor
 from ..backbone.base import Backbone
 from ..backbone.chance import Chance
 from ..errors import MyopiaError
-from ..images import Size, as_rgb, quantise, resize, size_of, with_alpha_of
+from ..images import Size, as_rgb, quantise, resize, size_of, to_levels, visible_rgb, with_alpha_of
 from ..options import SEED
 from ..progress import Callback, part, silent
+from ..receipts import digest, model_digest
 from ..score.faces import Face, FaceModel
+from ..score.identity import RECOGNISABLE
 from . import heads
 from .frame import cloak_grid, require_detail
 from .heads import Head
@@ -46,18 +49,25 @@ class Protector:
         self._backbone, self._settings, self._seed = backbone, settings, seed
         self._face_model = face_model if settings.cover == "faces" else None
         self._references: list[Face] = []
-        examples = [as_rgb(photo) for photo in references]
-        for index, photo in enumerate(examples):
+        self._noise, self._reference_digests = Noise(backbone, settings, seed), []
+        for index, photo in enumerate(map(visible_rgb, references)):
             if self._face_model:
                 found = self._face_model.faces(photo)
                 if not found:
                     raise MyopiaError(f"There is no face in reference {index + 1}, so it cannot say whom to cloak.")
                 self._references.append(max(found, key=lambda face: face.side))
-                examples[index] = Head(heads.window_around(self._references[-1]), None).of(photo)
-        self._noise = Noise(backbone, settings, seed, examples)
+                photo = Head(heads.window_around(self._references[-1]), None).of(photo)
+            self._noise.add_reference(photo)
+            self._reference_digests.append(digest(photo))
         self._recogniser = None
         if self._face_model and settings.identity_steps:
             self._recogniser = Recogniser(self._face_model, backbone.vae.device)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that a cloak depends on besides its photo and mask."""
+        model, faces = model_digest(self._backbone, self._settings.prompt), self._face_model
+        return digest(model, self._settings, self._seed, self._reference_digests, faces and faces.fingerprint)
 
     def __str__(self) -> str:
         faces = f"the face model '{self._face_model.name}'" if self._face_model else "no face model"
@@ -65,25 +75,38 @@ class Protector:
 
     def __call__(self, photo: Tensor, region: Tensor | None = None, callback: Callback = silent) -> Cloaked:
         """Cloaks a [C, H, W] photo, inside the white part of `region` if there is one."""
-        started, image = time.perf_counter(), as_rgb(photo)
+        started, image = time.perf_counter(), visible_rgb(photo)
         size = size_of(image)
         require_detail(image)
         found = self._face_model.faces(image) if self._face_model else []
+        if len(photo) == 4:
+            self._require_faceless(photo[3:], found)
         chosen, statuses = self._choose(size, found, heads.region_of(region, size))
-        originals = [head.of(image).clone() for head in chosen]  # windows overlap
-        cloak = torch.zeros_like(image)
-        for index, (head, before) in enumerate(zip(chosen, originals, strict=True)):
+        original = to_levels(image)
+        for index, head in enumerate(chosen):
+            before = head.of(original) / 255
             after, visibility = self._cloak(before, head, part(callback, index, len(chosen)))
             if torch.equal(after, before):
                 raise MyopiaError("The cloak rounds to nothing in 8 bits. Raise the steps, step size or decay.")
-            for whole, piece in ((image, after), (cloak, after - before)):
-                head.of(whole).copy_(piece if head.weight is None else piece.where(head.weight > 0, head.of(whole)))
+            head.of(image).copy_(after if head.weight is None else after.where(head.weight > 0, head.of(image)))
             statuses.append(
                 Status.cloaked(head, self._noise.working_size(head.size), visibility, self._left(head, after))
             )
+        if len(photo) == 4:
+            image.mul_(to_levels(photo[3:].cpu()) > 0)
+        change = to_levels(image).short().sub_(original)
+        if not change.any():
+            raise MyopiaError("All of the cloak falls on transparent pixels. Paint the mask over the face.")
         seconds = time.perf_counter() - started
-        report = Report.measure(cloak, statuses, self._settings.steps, self._noise.surrogate_steps, seconds)
-        return Cloaked(with_alpha_of(photo, image), cloak, report)
+        report = Report.measure(change, statuses, self._settings.steps, self._noise.surrogate_steps, seconds)
+        return Cloaked(with_alpha_of(photo, image), change, report)
+
+    def _require_faceless(self, alpha: Tensor, found: Sequence[Face]) -> None:
+        """Alpha is kept as it is, so it must not be a picture of the person, or its negative."""
+        if self._face_model and found and alpha.min() < alpha.max():
+            copies = (face for each in (alpha, 1 - alpha) for face in self._face_model.faces(as_rgb(each)))
+            if any(copy.embedding @ face.embedding > RECOGNISABLE for copy in copies for face in found):
+                raise MyopiaError("Its alpha channel shows the face, which would stay uncloaked. Flatten the photo.")
 
     def _choose(self, size: Size, found: Sequence[Face], region: NDArray | None) -> tuple[list[Head], list[Status]]:
         """What to cloak, and the status of each face that is left."""

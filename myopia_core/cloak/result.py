@@ -1,9 +1,9 @@
 """A cloaked photo, and what there is to say about it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-import torch
 from torch import Tensor
 
 from ..images import Size, pixels_in
@@ -73,14 +73,18 @@ class Report:
 
     @classmethod
     def measure(
-        cls, cloak: Tensor, faces: Sequence[Status], steps: int, surrogate_steps: int, seconds: float
+        cls, change: Tensor, faces: Sequence[Status], steps: int, surrogate_steps: int, seconds: float
     ) -> "Report":
-        height, width = cloak.shape[1:]
-        rms = 255 * float(torch.linalg.vector_norm(cloak, dim=2).square().mean() / width) ** 0.5
-        peak = round(255 * float(max(cloak.max(), -cloak.min())))
-        changed = int(cloak.any(0).count_nonzero()) / (height * width)
+        height, width = change.shape[1:]
+        rms = (sum(int(strip.int().square().sum()) for strip in change.split(64, 1)) / change.numel()) ** 0.5
+        peak = int(max(change.max(), -change.min()))
+        changed = int(change.any(0).count_nonzero()) / (height * width)
         ordered = sorted(faces, key=lambda each: each.box)
         return cls(width, height, steps, surrogate_steps, rms, peak, changed, seconds, ordered)
+
+    @classmethod
+    def from_dict(cls, facts: dict[str, Any]) -> "Report":
+        return replace(cls(**facts), faces=[Status(**each) for each in facts["faces"]])
 
     def __str__(self) -> str:
         return (
@@ -93,5 +97,9 @@ class Report:
 @dataclass(frozen=True)
 class Cloaked:
     image: Tensor  # at the photo's size, with its alpha, on exact 8-bit values
-    cloak: Tensor  # what was added to the photo's RGB
+    change: Tensor  # what was added to the photo's RGB, in grey levels, as int16
     report: Report
+
+    @property
+    def cloak(self) -> Tensor:
+        return self.change / 255

@@ -1,16 +1,29 @@
 """Train the same attacker on clean, cloaked and laundered photos, and say whether the cloak worked."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from ..errors import MyopiaError
+from ..files import require_writable
 from ..probe.settings import ProbeSettings
 from ..score.settings import REPORT_FILES
-from .common import Outcome, add_model, add_overwrite, add_reference, check_targets, given, load_model, progress_bar
+from .common import (
+    Outcome,
+    add_model,
+    add_overwrite,
+    add_reference,
+    cache,
+    check_targets,
+    given,
+    load_model,
+    progress_bar,
+    require_private,
+)
 from .faces import add_face_model, load_face_models, reported
 from .launder import add_laundry, laundry
-from .probe import add_attacker, class_image_cache
-from .samples import earlier_run, save_run
+from .probe import add_attacker
+from .samples import earlier_run, kept_run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Outcome:
     from ..check import full_evidence, quick_evidence, split_photos
     from ..photos import find_photos, load_photos
+    from ..receipts import Receipts
     from ..score.identity import Person
     from ..score.pairs import pair_photos
     from ..score.report import RUNS
@@ -40,7 +54,8 @@ def run(args: argparse.Namespace) -> Outcome:
     sources = find_photos([args.clean, args.cloaked, *args.reference])
     check_targets([args.out / name for name in REPORT_FILES] + earlier, sources, args.overwrite)
     clean, cloaked, references = (load_photos(each) for each in ([args.clean], [args.cloaked], args.reference))
-    args.out.mkdir(parents=True, exist_ok=True)
+    require_private(args.out, find_photos([args.cloaked]))
+    require_writable(args.out)
     models, optimised_against = load_face_models(args)
     if args.quick:
         people = [Person(model, references or clean) for model in models]
@@ -49,13 +64,19 @@ def run(args: argparse.Namespace) -> Outcome:
 
     split = split_photos(clean, cloaked, references)
     people = [Person(model, split.references, split.clean) for model in models]  # bad references fail before training
-    backbone = load_model(args)
+    backbone, kept = load_model(args), partial(kept_run, args.out, Receipts(cache("receipts")))
     with progress_bar("Checking") as callback:
         evidence = full_evidence(
-            backbone, split, settings, laundering, cache=class_image_cache(), seed=args.seed, callback=callback
+            backbone,
+            split,
+            settings,
+            laundering,
+            cache=cache("class-images"),
+            seed=args.seed,
+            callback=callback,
+            kept=kept,
         )
-    for file in earlier:
-        file.unlink()
-    for name, each in evidence.runs.items():
-        save_run(each.samples, each.losses, args.out / f"{name}-samples")
+    for name in RUNS.keys() - evidence.runs.keys():
+        for file in earlier_run(args.out / f"{name}-samples"):
+            file.unlink()
     return reported(evidence, people, optimised_against, args.out)

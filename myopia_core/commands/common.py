@@ -75,6 +75,13 @@ def load_model(args: argparse.Namespace) -> Backbone:
     return load_backbone(args.model, place(args.device, args.precision), args.model_config)
 
 
+def cache(name: str) -> Path:
+    """Beside torch's own downloads, so that TORCH_HOME moves it."""
+    import torch
+
+    return Path(torch.hub.get_dir()).parent / f"myopia-{name}"
+
+
 def add_reference(parser: argparse.ArgumentParser, help: str, *, required: bool = False) -> None:
     parser.add_argument(
         "--reference", type=Path, action="append", default=[], required=required, metavar="FOLDER", help=help
@@ -92,6 +99,12 @@ def check_targets(targets: Sequence[Path], sources: Sequence[Path], overwrite: b
             raise MyopiaError(f"{target} is one of the originals. Choose another --out.")
         if not overwrite:
             raise MyopiaError(f"{target} already exists. Choose another --out, or pass --overwrite.")
+
+
+def require_private(out: Path, cloaked: Sequence[Path]) -> None:
+    """What shows an uncloaked face is kept out of the folder that gets posted."""
+    if any(out.resolve() == file.resolve().parent for file in cloaked):
+        raise MyopiaError(f"{out} holds cloaked photos, and a report shows uncloaked faces. Choose another --out.")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from ..files import require_writable
 from ..options import CAPTION, SEED
 from ..probe.settings import DEFAULT_LAUNDRY, LAUNDRIES, LaunderSettings
 from ..progress import Callback
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..photos import find_photos, load_photo
+    from ..photos import decode, find_photos
     from ..probe.launder import export, launder, require_model
 
     settings, sources = laundry(args), find_photos(args.photos)
@@ -40,12 +41,14 @@ def run(args: argparse.Namespace) -> Outcome:
     targets = targets_for(sources, args.out)
     captions = [[file.with_suffix(".txt") for file in files] for files in (targets, sources)]
     check_targets(targets + captions[0], sources + captions[1], args.overwrite)
+    require_writable(args.out)
     backbone = load_model(args) if settings.purify else None
 
     def work(source: Path, target: Path, callback: Callback) -> tuple[dict[str, Any], str]:
-        photo = launder(load_photo(source), settings, seed=args.seed, backbone=backbone, callback=callback)
+        photo = launder(decode(source).pixels, settings, seed=args.seed, backbone=backbone, callback=callback)
         export(photo, args.caption, target)
         height, width = photo.shape[1:]
         return {"width": width, "height": height}, f"{width} x {height}"
 
-    return each_photo(sources, targets, work, "laundered", f"Laundering: {settings}.", {"settings": asdict(settings)})
+    pairs = list(zip(sources, targets, strict=True))
+    return each_photo(pairs, work, "laundered", f"Laundering: {settings}.", {"settings": asdict(settings)})

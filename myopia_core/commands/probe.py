@@ -4,22 +4,25 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from ..files import whole
+from ..files import require_writable, write_bytes
 from ..options import SEED
 from ..probe.settings import ProbeSettings
-from .common import Outcome, add_model, add_options, add_overwrite, check_targets, given, load_model, progress_bar
+from .common import (
+    Outcome,
+    add_model,
+    add_options,
+    add_overwrite,
+    cache,
+    check_targets,
+    given,
+    load_model,
+    progress_bar,
+)
 from .samples import LORA, earlier_run, save_run
 
 
 def add_attacker(parser: argparse.ArgumentParser) -> None:
     add_options(parser.add_argument_group("the attacker"), ProbeSettings.declared() | {"seed": SEED})
-
-
-def class_image_cache() -> Path:
-    """Beside torch's own downloads, so that TORCH_HOME moves it."""
-    import torch
-
-    return Path(torch.hub.get_dir()).parent / "myopia-class-images"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,21 +36,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from safetensors.torch import save_file
+    from safetensors.torch import save
 
     from ..photos import find_photos, load_photos
     from ..probe.probe import probe
 
     settings, photos = ProbeSettings(**given(args, ProbeSettings.declared())), load_photos(args.photos)
     check_targets(earlier_run(args.out), find_photos(args.photos), args.overwrite)
-    args.out.mkdir(parents=True, exist_ok=True)
+    require_writable(args.out)
     backbone = load_model(args)
     with progress_bar("Probing") as callback:
-        probed = probe(backbone, photos, settings, cache=class_image_cache(), seed=args.seed, callback=callback)
+        probed = probe(backbone, photos, settings, cache=cache("class-images"), seed=args.seed, callback=callback)
     files, lora = save_run(probed.samples, probed.losses, args.out), probed.lora()
     if lora:
-        with whole(args.out / LORA) as partial:
-            save_file(lora, partial)
+        write_bytes(save(lora), args.out / LORA)
     data = {
         "model": backbone.name,
         "settings": asdict(probed.settings),

@@ -7,12 +7,25 @@ from typing import Any
 
 from ..cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings, MaskSettings, Transform
 from ..errors import MyopiaError
+from ..files import require_writable
+from ..formats import Format
 from ..options import SEED
 from ..progress import Callback
 from ..score.settings import PACKS
 from .album import each_photo, targets_for
-from .common import Outcome, add_model, add_options, add_overwrite, add_reference, check_targets, given, load_model
+from .common import (
+    Outcome,
+    add_model,
+    add_options,
+    add_overwrite,
+    add_reference,
+    cache,
+    check_targets,
+    given,
+    load_model,
+)
 from .faces import add_face_model, face_model_at_hand
+from .launch import gathered, own_share
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets <stem>.png for each photo")
     add_model(parser)
     parser.add_argument("--preset", choices=PRESETS, default=DEFAULT_PRESET, help="(default: %(default)s)")
-    add_options(parser, {"seed": SEED})
+    add_options(parser, {"seed": SEED} | Format.declared())
     add_face_model(parser, several=False, otherwise=f"{PACKS[0]} once it has been downloaded; 'none' is none")
     add_reference(parser, "clean photos of whom to cloak, which the surrogate also learns (default: every face)")
     add_overwrite(parser)
@@ -50,24 +63,34 @@ def _settings(args: argparse.Namespace) -> CloakSettings:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from ..album import Keeper
     from ..cloak.protect import Protector
-    from ..photos import find_photos, load_photo, load_photos, save_photo
+    from ..photos import find_photos, load_photos
+    from ..receipts import Receipts
 
-    settings = _settings(args)
+    settings, chosen = _settings(args), Format(**given(args, Format.declared()))
     sources, references = find_photos(args.photos), find_photos(args.reference)
-    targets = targets_for(sources, args.out)
-    check_targets(targets, sources + references, args.overwrite)
-    args.out.mkdir(parents=True, exist_ok=True)
+    targets = targets_for(sources, args.out, chosen.suffix)
+    check_targets(targets, sources + references, overwrite=True)
+    if clean := next((each for each in sources + references if each.parent.resolve() == args.out.resolve()), None):
+        raise MyopiaError(f"{args.out} holds the uncloaked {clean.name}. Choose an --out that is safe to post whole.")
+    require_writable(args.out)
     face_model, backbone = face_model_at_hand(args.face_model), load_model(args)
     protect = Protector(backbone, settings, seed=args.seed, references=load_photos(references), face_model=face_model)
+    keeper, pairs = (
+        Keeper(protect, chosen, Receipts(cache("receipts"))),
+        own_share([*zip(sources, targets, strict=True)]),
+    )
+    earlier = {target: keeper.finished(source, target) for source, target in pairs}
+    check_targets([target for target, report in gathered([*earlier.items()]) if not report], [], args.overwrite)
 
     def work(source: Path, target: Path, callback: Callback) -> tuple[dict[str, Any], str]:
-        cloaked = protect(load_photo(source), callback=callback)
-        save_photo(cloaked.image, target)
-        return asdict(cloaked.report), str(cloaked.report)
+        report = earlier[target] or keeper.cloak(source, target, callback=callback)
+        resumed = bool(earlier[target])
+        return asdict(report) | {"resumed": resumed}, f"{'Already done. ' * resumed}{report}"
 
     heading = f"Preset {args.preset}, {protect}."
     if not face_model:
         heading += f" --face-model {PACKS[0]} makes the cloak far stronger."
     facts = {"model": backbone.name, "preset": args.preset, "face_model": face_model and face_model.name}
-    return each_photo(sources, targets, work, "cloaked", heading, facts)
+    return each_photo(pairs, work, "cloaked", heading, facts)

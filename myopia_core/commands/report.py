@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..score.settings import REPORT_FILES
-from .common import Outcome, add_overwrite, add_reference, check_targets
+from .common import Outcome, add_overwrite, add_reference, check_targets, require_private
 from .faces import add_face_model, load_face_models, reported
 from .samples import load_run
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..photos import load_photos
+    from ..photos import find_photos, load_photos
     from ..score.identity import Person
     from ..score.pairs import pair_photos
     from ..score.report import RUNS, Evidence, photo_evidence
@@ -31,6 +31,7 @@ def run(args: argparse.Namespace) -> Outcome:
     runs = {name: load_run(folder) for name in RUNS if (folder := getattr(args, name))}
     references, photos = load_photos(args.reference), {}
     if args.photos:
+        require_private(args.out, find_photos(args.photos[1:]))
         clean, cloaked, _ = pair_photos(*(load_photos([folder]) for folder in args.photos))
         photos = photo_evidence(clean, cloaked, None)
     models, optimised_against = load_face_models(args)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from ..files import write_text
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from ..receipts import Receipts
     from ..score.report import Run
 
 LOSS = "loss.json"
@@ -48,3 +50,21 @@ def load_run(folder: Path) -> Run:
         except (ValueError, KeyError, TypeError) as error:
             raise MyopiaError(f'{folder / LOSS} must hold {{"loss": [numbers]}}: {error}') from error
     return Run(load_photos([folder]), [*filter(math.isfinite, losses)])
+
+
+def kept_run(out: Path, receipts: Receipts, name: str, key: str, make: Callable[[], Run]) -> Run:
+    """A check's run, saved under `out`. If an earlier check's folder still holds it unchanged, it comes from there."""
+    from ..photos import load_photo
+    from ..score.report import Run
+
+    folder, earlier = out / f"{name}-samples", receipts.find(key, [])
+    if earlier and receipts.find(key, files := [Path(each) for each in earlier["files"]]):
+        print(f"The {name} run is reused from {files[0].parent}.", file=sys.stderr)
+        run = Run([load_photo(file) for file in files], earlier["losses"])
+    else:
+        run = make()
+    files = save_run(run.samples, run.losses, folder)
+    facts = {"files": [str(file.resolve()) for file in files], "losses": list(run.losses)}
+    for contents in (files, []):
+        receipts.note(key, contents, facts)
+    return run

@@ -4,14 +4,15 @@ import hashlib
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from ..backbone.base import Backbone
 from ..backbone.sampling import sample, starting_noise
 from ..backbone.training import Prompts
-from ..files import whole
+from ..files import write_bytes
 from ..progress import Callback, part
+from ..receipts import weight_sample
 from .settings import ProbeSettings
 
 BATCH = 4
@@ -19,9 +20,7 @@ FIRST_SEED = 2**33  # clear of every seed that a user can give
 
 
 def _key(backbone: Backbone, settings: ProbeSettings) -> str:
-    """Some values of every weight, so that a merged LoRA makes another model, with all that shapes the images."""
-    weights = [each for network in backbone.networks.values() for each in network.parameters()]
-    values = torch.cat([each.flatten()[:: max(1, each.numel() // 61)].float().cpu() for each in weights])
+    """Of all that shapes the images."""
     recipe = (
         backbone.schedule.prediction,
         settings.class_prompt,
@@ -29,7 +28,7 @@ def _key(backbone: Backbone, settings: ProbeSettings) -> str:
         settings.sampler_steps,
         settings.guidance,
     )
-    return hashlib.sha256(values.numpy().tobytes() + repr(recipe).encode()).hexdigest()[:24]
+    return hashlib.sha256(weight_sample(backbone.networks.values()) + repr(recipe).encode()).hexdigest()[:24]
 
 
 def class_latents(backbone: Backbone, settings: ProbeSettings, cache: Path, callback: Callback) -> Tensor:
@@ -48,7 +47,6 @@ def class_latents(backbone: Backbone, settings: ProbeSettings, cache: Path, call
                 guidance=settings.guidance,
                 callback=part(callback, first // BATCH, len(firsts)),
             )
-            with whole(file) as partial:
-                save_file({"latents": latents.cpu().contiguous()}, partial)
+            write_bytes(save({"latents": latents.cpu().contiguous()}), file)
         batches.append(load_file(file)["latents"])
     return torch.cat(batches)[: settings.class_images].to(backbone.vae.device)

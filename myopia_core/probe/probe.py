@@ -1,6 +1,7 @@
 """Trains the attacker on a set of photos, and samples it."""
 
 import gc
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,12 +41,16 @@ class Probed:
         return {key: weight for each in self.trained.values() for key, weight in each.lora().items()}
 
     def __str__(self) -> str:
-        settings, tenth = self.settings, max(1, len(self.losses) // 10)
-        return (
-            f"{settings.method}: {settings.steps} steps of batch {settings.batch} at {settings.size} px and rate "
-            f"{settings.rate:.2g}. Loss {sum(self.losses[:tenth]) / tenth:.3f} at the start and "
-            f"{sum(self.losses[-tenth:]) / tenth:.3f} at the end. {len(self.samples)} samples."
-        )
+        return describe(self.settings, self.losses, len(self.samples))
+
+
+def describe(settings: ProbeSettings, losses: Sequence[float], samples: int) -> str:
+    tenth = max(1, len(losses) // 10)
+    return (
+        f"{settings.method}: {settings.steps} steps of batch {settings.batch} at {settings.size} px and rate "
+        f"{settings.rate:.2g}. Loss {sum(losses[:tenth]) / tenth:.3f} at the start and "
+        f"{sum(losses[-tenth:]) / tenth:.3f} at the end. {samples} samples."
+    )
 
 
 def settle(backbone: Backbone, settings: ProbeSettings) -> ProbeSettings:
@@ -119,7 +124,11 @@ def _train(
         for key, each in trained.items()
         if each.parameters
     ]
-    trainer, losses = Trainer(fork, groups, None, chance), []
+    trainer, losses = Trainer(fork, groups, None, chance), list[Tensor]()
+
+    def curve() -> list[float]:
+        return [each for each in torch.stack(losses).tolist() if math.isfinite(each)]
+
     queue: list[list[Tensor]] = []
     for step in range(1, settings.steps + 1):
         while len(queue) < settings.batch:  # shuffled epochs
@@ -132,10 +141,9 @@ def _train(
         losses.append(trainer.step(Example(torch.cat(batch), settings.train_prompt), others, plan.batch))
         if step % LOOK_EVERY == 0 or step == settings.steps:
             trainer.guard.successes()
-        callback(Progress(step / settings.steps))
+        callback(Progress(step / settings.steps, losses=curve))
     trainer.finish()
-    curve = torch.stack(losses)
-    return curve[curve.isfinite()].tolist()
+    return curve()
 
 
 @torch.no_grad()

@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 from ..images import as_rgb, from_pil, thumbnail, to_pil
+from ..progress import smoothed
 from ..sheet import GAP, Tile, sheet, stacked, text_block
 from .faces import Face
 from .identity import Person, Score
@@ -22,7 +23,7 @@ CURVES = {"clean": "#0072b2", "cloaked": "#d55e00", "laundered": "#009e73"}
 
 def _tile(image: Tensor, face: Face | None, caption: str) -> Tile:
     """The picture with a box around the face that was scored."""
-    small = to_pil(thumbnail(as_rgb(image), 2 * CELL))
+    small = to_pil(as_rgb(thumbnail(image, 2 * CELL)))
     if face:
         corners = [share * side for share, side in zip(face.box, small.size * 2, strict=True)]
         ImageDraw.Draw(small).rectangle(corners, outline="#00e0ff", width=2)
@@ -51,11 +52,7 @@ def score_sheet(images: Sequence[Tensor], score: Score, person: Person) -> Tenso
 
 
 def loss_plot(curves: Mapping[str, Sequence[float]], height: int = 240) -> Tensor:
-    """Moving averages over a tenth of each run, because one step's loss depends mostly on its timestep."""
-    smooth = {}
-    for name, losses in curves.items():
-        window = max(1, len(losses) // 10)
-        smooth[name] = np.convolve(losses, np.ones(window) / window, "valid")
+    smooth = {name: np.array(smoothed(losses)) for name, losses in curves.items()}
     low, high = min(map(min, smooth.values())), max(map(max, smooth.values()))
     canvas, font = Image.new("RGB", (WIDTH, height), "white"), ImageFont.load_default(14)
     draw, (left, top, right, bottom) = ImageDraw.Draw(canvas), (60, 28, WIDTH - GAP, height - 24)

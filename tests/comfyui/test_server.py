@@ -54,7 +54,8 @@ def test_every_node_is_documented_and_no_seed_changes_between_queues(server):
 def test_protect_cloaks_with_progress_and_preview_and_embeds_nothing(server, wiring, model):
     prompt = graph(server, seed=next(FRESH), **wiring)
     run = server.run(prompt | {"stock": node("SaveImage", images=["protect", 0], filename_prefix="stock")})
-    [file], [preview] = server.files(run, "save"), server.files(run, "protect")
+    [file], [view] = server.files(run, "save"), run.outputs["protect"]["myopia_views"]
+    preview = server.base / "temp" / view["cloak"]["filename"]
     change = (load_photo(file) - PHOTOS["face"]).abs() * 255
     assert 0.5 < change.mean() < 10
     assert torch.equal(load_photo(server.files(run, "stock")[0]), load_photo(file))

@@ -16,6 +16,7 @@ from myopia_core.cli import main
 from myopia_core.errors import MyopiaError
 from myopia_core.images import quantise
 from myopia_core.photos import load_photo, save_photo
+from myopia_core.probe.probe import probe
 from myopia_core.score.faces import FaceModel
 from myopia_core.score.identity import Person
 from myopia_core.score.page import page
@@ -57,8 +58,8 @@ def test_photos_are_paired_by_content_and_references_are_kept_from_training():
     split = split_photos(clean, [cloaked(each) for each in reversed(clean)])
     assert [*split.clean, *split.references] == clean and len(split.references) == 1
     assert all(torch.equal(cloaked(a), b) for a, b in zip(split.clean, split.cloaked, strict=True))
-    assert split_photos(clean, clean[1:3]).references == [clean[0], clean[3]]
-    assert split_photos(clean, clean, [face()]).clean == clean
+    assert list(split_photos(clean, clean[1:3]).references) == [clean[0], clean[3]]
+    assert list(split_photos(clean, clean, [face()]).clean) == clean
     with pytest.raises(MyopiaError, match="Cloaked photo 2 has no original"):
         split_photos(clean[:3], [clean[0], cat()])
     with pytest.raises(MyopiaError, match="One photo cannot"):
@@ -161,6 +162,30 @@ def test_a_one_step_check_is_inconclusive_and_its_runs_share_their_seeds(myopia,
     assert clean == copy != laundered
     again = myopia("report", "out/clean-samples", "out/cloaked-samples", "--reference", "reference", "--out", "again")
     assert again["recognisers"][0]["runs"]["clean"] == recogniser["runs"]["clean"]
+
+
+def test_a_second_check_trains_only_on_what_changed(myopia, tiny_folder, monkeypatch):
+    trained = []
+    monkeypatch.setattr("myopia_core.check.probe", lambda *args, **more: trained.append(1) or probe(*args, **more))
+    folder("clean", [stranger(), portrait()])
+
+    def check(out, photo, *flags):
+        folder("cloaked", [photo])
+        trained.clear()
+        result = myopia("check", "clean", "cloaked", "--model", tiny_folder, "--out", out, *ATTACKER, *flags)
+        return len(trained), result["recognisers"][0]["runs"]["clean"], Path(out, "clean-samples/loss.json").read_text()
+
+    first = check("first", cloaked(stranger()), "--seed", 77)
+    assert check("second", cloaked(cloaked(stranger())), "--seed", 77) == (2, *first[1:]) and first[0] == 3
+    save_photo(cat(), Path("second/clean-samples/sample_0001.png"))
+    assert check("second", cloaked(cloaked(stranger())), "--seed", 77, "--overwrite") == (1, *first[1:])
+    assert check("third", cloaked(stranger()), "--seed", 78, "--launder", "none")[0] == 2
+
+
+def test_no_report_goes_into_the_folder_of_cloaked_photos(capsys):
+    assert main(["check", "reference", "her", "--quick", "--out", "her"]) == 1
+    assert main(["report", "her", "her", "--reference", "her", "--photos", "reference", "her", "--out", "her"]) == 1
+    assert capsys.readouterr().err.count("holds cloaked photos") == 2
 
 
 def test_check_refuses_training_photos_as_references_before_it_loads_a_model(capsys):

@@ -105,6 +105,8 @@ def test_nothing_is_overwritten_unasked_and_an_original_never(protect, capsys):
     assert main(["mask", "in/me.png", "--out", "in/../in/me.png", "--overwrite"]) == 1
     assert torch.equal(load_photo(Path("in/me.png")), face(70, 90))
     assert capsys.readouterr().err.count("one of the originals") == 2
+    assert protect("in/me.png", "--out", "in", "--format", "webp") == 1
+    assert "in holds the uncloaked me.png" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

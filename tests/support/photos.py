@@ -6,6 +6,8 @@ from skimage import data
 
 from myopia_core.images import from_pil
 
+P3 = (0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06)  # Display P3's white, red, green and blue
+
 
 def face(height=64, width=64):
     """The head in scikit-image's public-domain astronaut photo."""

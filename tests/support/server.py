@@ -49,8 +49,8 @@ class Run:
 
 
 class Server:
-    def __init__(self, base, port):
-        self.base, self.url = base, f"http://127.0.0.1:{port}"
+    def __init__(self, base, port, pid):
+        self.base, self.url, self.pid = base, f"http://127.0.0.1:{port}", pid
 
     def get(self, path):
         response = requests.get(self.url + path, timeout=60)
@@ -95,7 +95,7 @@ def serving(base, *arguments):
     with (base / "log.txt").open("w") as log:
         process = subprocess.Popen(command(base, "--port", str(port), *arguments), stdout=log, stderr=log)
     try:
-        server, deadline = Server(base, port), time.monotonic() + 180
+        server, deadline = Server(base, port, process.pid), time.monotonic() + 180
         while True:
             assert process.poll() is None and time.monotonic() < deadline, (base / "log.txt").read_text()
             try:

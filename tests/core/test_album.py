@@ -1,0 +1,143 @@
+"""Album runs that are killed, shared among processes, or short of disk, memory or network."""
+
+import json
+import os
+import resource
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from myopia_core.cli import main
+from myopia_core.images import to_pil
+from myopia_core.photos import save_photo
+from support.photos import cat, face, portrait
+
+BIN = Path(sys.executable).parent
+NAMES = ["a.png", "b é.png", "c 写真.png", "d.png", "e.png"]
+
+
+@pytest.fixture(autouse=True)
+def photos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for index, name in enumerate(NAMES):
+        save_photo(face(64 + index, 64), Path("in", name))
+
+
+@pytest.fixture
+def protect(tiny_folder):
+    return ["protect", "in", "--model", str(tiny_folder), "--steps", "2", "--size", "64", "--face-model", "none"]
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+
+
+def resumed(capsys, *arguments):
+    capsys.readouterr()
+    assert main([*arguments, "--json"]) == 0
+    return [each["resumed"] for each in json.loads(capsys.readouterr().out)["photos"]]
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_run_resumes(protect, capsys, how):
+    process = subprocess.Popen([BIN / "myopia", *protect, "--out", "out"], stderr=subprocess.PIPE)
+    while not Path("out", NAMES[1]).exists():
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.send_signal(how)
+    errors = process.communicate()[1]
+    assert how == signal.SIGKILL or (process.returncode == 130 and b"Traceback" not in errors)
+    kept = contents("out")
+    assert resumed(capsys, *protect, "--out", "out") == [name in kept for name in NAMES] and len(kept) < len(NAMES)
+    assert sorted(contents("out")) == NAMES and contents("out")[NAMES[0]] == kept[NAMES[0]]
+
+
+def test_no_other_file_is_mistaken_for_done(protect, capsys, monkeypatch):
+    protect += ["--out", "out"]
+    assert not any(resumed(capsys, *protect)) and all(resumed(capsys, *protect))
+    for change in (["--seed", "1"], ["--steps", "3"], ["--reference", "in/a.png"], ["--precision", "fp16"]):
+        assert main([*protect, *change]) == 1 and "already exists" in capsys.readouterr().err
+    save_photo(cat(), Path("in", NAMES[0]))
+    Path("out", NAMES[1]).write_bytes(Path("in", NAMES[1]).read_bytes())
+    assert resumed(capsys, *protect, "--overwrite") == [False, False, True, True, True]
+    monkeypatch.setattr("myopia_core.receipts._release", lambda: "the next one")
+    assert main(protect) == 1
+
+
+def test_the_cache_holds_no_picture_name_or_embedding(protect, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", "cache")
+    assert main([*protect[:-2], "--out", "out", "--reference", "in/a.png"]) == 0
+    files = [file for file in Path("cache").rglob("*") if file.is_file()]
+    assert len(files) == len(NAMES) and all(
+        len(file.read_text()) < 500 and "png" not in file.read_text() for file in files
+    )
+
+
+def test_two_processes_give_the_bytes_of_one_with_no_network_and_one_summary(monkeypatch):
+    """On the real VAE and face model, whose rounding depends on the number of threads."""
+    for name in NAMES[3:]:
+        Path("in", name).unlink()
+    Path("in/b broken.jpg").write_text("not a photo")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    protect = ["-m", "myopia_core", "protect", "in", "--steps", "1", "--size", "64", "--json", "--out"]
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        watched = os.environ | dict.fromkeys(("https_proxy", "http_proxy", "HTTPS_PROXY", "HF_ENDPOINT"), address)
+        one = subprocess.run([sys.executable, *protect, "one"], capture_output=True, env=watched)
+        assert not select.select([proxy], [], [], 0)[0]
+    launcher = [BIN / "torchrun", "--nproc-per-node", "2", "--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
+    two = subprocess.run([*launcher, "--local-addr", "127.0.0.1", *protect, "two"], capture_output=True)
+    assert one.returncode == two.returncode == 1 and two.stderr.count(b"broken.jpg was NOT cloaked") == 1
+    assert [Path(each["output"]).name for each in json.loads(two.stdout)["photos"]] == NAMES[:3]
+    assert contents("one") == contents("two")
+
+
+def test_with_no_network_a_missing_model_is_named():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        offline = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HUB_CACHE": "empty"}
+        done = subprocess.run([BIN / "myopia", "protect", "in", "--out", "out"], capture_output=True, env=offline)
+    assert done.returncode == 1 and b"Traceback" not in done.stderr
+    assert b"Cannot load stabilityai/sd-vae-ft-mse" in done.stderr and b"cannot be reached" in done.stderr
+
+
+def test_a_full_disk_names_the_file_and_leaves_no_piece_of_it(protect, capsys):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        code = main([*protect, "--out", "out"])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert code == 1 and "Cannot write to out/a.png: File too large" in capsys.readouterr().err
+    assert not contents("out")
+
+
+def test_a_read_only_folder_is_refused_before_a_model_loads(capsys, tmp_path):
+    arguments = ["protect", "in", "--out", "locked", "--model", "unused"]
+    main([*arguments[:3], "warm", *arguments[4:]])  # imports what another user could not read
+    Path("locked").mkdir(0o555)
+    tmp_path.chmod(0o755)
+    user = os.geteuid()
+    os.seteuid(user or 65534)
+    try:
+        code = main(arguments)
+    finally:
+        os.seteuid(user)
+    assert code == 1 and "Cannot write to locked: Permission denied" in capsys.readouterr().err
+
+
+def test_a_48_megapixel_photo_is_cloaked_within_3_5_gb(protect):
+    large = to_pil(cat(600, 800)).resize((8000, 6000))
+    large.paste(to_pil(portrait()).resize((2400, 2400)), (3000, 1500))
+    large.save("large.jpg")
+    process = subprocess.Popen([BIN / "myopia", "protect", "large.jpg", *protect[2:-2], "--out", "out"])
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0 and Image.open("out/large.png").size == (8000, 6000)
+    assert usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) < 3.5 * 2**30

@@ -1,0 +1,130 @@
+"""What is in the files that get posted, and what is not."""
+
+import io
+import random
+from dataclasses import replace
+
+import numpy as np
+import pillow_heif
+import pytest
+import torch
+from PIL import Image
+
+from myopia_core.album import Keeper
+from myopia_core.cloak.protect import Protector
+from myopia_core.cloak.settings import PRESETS
+from myopia_core.colour import described_profile
+from myopia_core.encoding import encode, kept_share
+from myopia_core.errors import MyopiaError
+from myopia_core.formats import Format
+from myopia_core.images import as_rgb, from_pil, quantise, to_pil
+from myopia_core.photos import Photo, decode, load_photo
+from myopia_core.receipts import Receipts
+from support.photos import P3, cat, face, portrait
+from support.pipelines import tiny_backbone
+
+QUICK = replace(PRESETS["balanced"], steps=2, size=64, surrogate_steps=0)
+SECRET = b"52 Secret Street"
+
+
+@pytest.fixture(scope="module")
+def backbone():
+    return tiny_backbone()
+
+
+@pytest.fixture
+def keeper(backbone, tmp_path):
+    return Keeper(Protector(backbone, QUICK), Format(), Receipts(tmp_path / "receipts"))
+
+
+def vivid():
+    """Its corner is a green that sRGB lacks."""
+    image = to_pil(face(256, 256))
+    image.paste((0, 255, 0), (0, 0, 32, 32))
+    return image
+
+
+@pytest.mark.parametrize("kind", ["MPO", "HEIF", "TIFF"])
+@pytest.mark.parametrize("name", ["png", "jpeg", "webp"])
+def test_nothing_of_the_source_but_one_frames_pixels_is_written(keeper, tmp_path, kind, name):
+    pillow_heif.register_heif_opener()
+    exif, profile = Image.Exif(), described_profile(P3)
+    exif[0x013B] = SECRET.decode()
+    profile = profile[:100] + SECRET + profile[116:]
+    extras = {"exif": exif.tobytes(), "xmp": SECRET, "comment": SECRET, "icc_profile": profile, "thumbnails": [64]}
+    vivid().save(source := tmp_path / "source", kind, save_all=True, append_images=[vivid()], **extras)
+    assert source.read_bytes().count(SECRET) >= 2 and Image.open(source).n_frames == 2
+    replace(keeper, format=Format(name)).cloak(source, target := tmp_path / "target")
+    written = Image.open(target)
+    assert (written.format, getattr(written, "n_frames", 1)) == (name.upper(), 1)
+    assert SECRET not in target.read_bytes() + written.info["icc_profile"] and not written.getexif()
+    assert {key for key in written.info if not key.startswith("jfif")} <= {"icc_profile", "loop", "background"}
+
+
+def test_colours_beyond_srgb_are_kept_and_the_cloak_is_the_one_that_was_made(keeper, tmp_path):
+    vivid().save(source := tmp_path / "a.png", icc_profile=described_profile(P3))
+    region = torch.zeros(256, 256)
+    region[64:] = 1
+    keeper.cloak(source, target := tmp_path / "b.png", region)
+    assert np.array_equal(np.asarray(Image.open(target))[:64], np.asarray(vivid())[:64])
+    assert torch.equal(load_photo(target)[:, :64], load_photo(source)[:, :64])
+    made = keeper.protect(load_photo(source), region).image
+    assert kept_share(load_photo(source), made, load_photo(target)) == pytest.approx(1, abs=0.05)
+
+
+def test_a_profile_that_is_not_needed_is_not_written(keeper, tmp_path):
+    to_pil(face() / 2 + 0.25).save(tmp_path / "a.png", icc_profile=described_profile(P3))
+    keeper.cloak(tmp_path / "a.png", tmp_path / "b.png")
+    assert Image.open(tmp_path / "b.png").info == {}
+
+
+@pytest.mark.parametrize("name", ["png", "webp"])
+def test_alpha_is_kept_and_nothing_stays_under_it(keeper, tmp_path, name):
+    photo = torch.cat([torch.cat([face(128, 128)] * 2, 2), torch.ones(1, 128, 256)])
+    photo[3, :, 128:], photo[3, :8] = 0, 100 / 255
+    to_pil(photo).save(tmp_path / "a.png")
+    replace(keeper, format=Format(name, 100)).cloak(tmp_path / "a.png", tmp_path / "b")
+    written = from_pil(Image.open(tmp_path / "b"))
+    assert torch.equal(written[3], photo[3])
+    assert (
+        torch.corrcoef(torch.stack([written[0, 16:, 144:].flatten(), photo[0, 16:, 144:].flatten()]))[0, 1]
+        .nan_to_num()
+        .abs()
+        < 0.3
+    )
+    assert not keeper.protect(photo).image[:, 8:, 128:].any()
+    with pytest.raises(MyopiaError, match="JPEG cannot keep"):
+        encode(Photo(photo), Format("jpeg"), photo)
+
+
+def test_an_alpha_channel_that_shows_the_face_is_refused(backbone, face_model):
+    photo = portrait()
+    with pytest.raises(MyopiaError, match="alpha channel shows the face"):
+        Protector(backbone, QUICK, face_model=face_model)(torch.cat([photo, photo.mean(0, keepdim=True)]))
+
+
+def test_a_lossy_file_is_refused_if_any_head_lost_its_cloak():
+    original = quantise(cat(128, 256) / 2 + 0.25)
+    cloaked = original.clone()
+    cloaked[:, 16:112, 16:112] += 8 / 255  # this survives anything
+    assert decode(io.BytesIO(encode(Photo(cloaked), Format("jpeg", 30), original))).pixels.shape == original.shape
+    cloaked[:, 32:80, 176:224] += torch.randn(3, 48, 48, generator=torch.Generator().manual_seed(0)).sign() * 6 / 255
+    with pytest.raises(MyopiaError, match=r"jpeg at quality 30 keeps only \d\d?% of the cloak"):
+        encode(Photo(cloaked), Format("jpeg", 30), original)
+    with pytest.raises(MyopiaError, match="keeps only 0%"):
+        encode(Photo(original), Format("webp"), original)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_tensor_keeps_its_size_budget_and_mask_and_is_saved_exactly(backbone, seed):
+    draw = random.Random(seed)
+    height, width, budget = draw.randint(24, 200), draw.randint(24, 200), draw.randint(2, 20)
+    photo = torch.cat([face(height, width), cat(height, width)[:1] / 2 + 0.5])[: draw.choice([1, 3, 4])]
+    photo = (photo * 1.04 - 0.02).to(draw.choice([torch.float16, torch.bfloat16, torch.float32, torch.float64]))
+    region = torch.zeros(2 * draw.randint(4, 150), draw.randint(8, 300))
+    region[len(region) // 2 :] = 1
+    image = Protector(backbone, replace(QUICK, budget=float(budget)), seed=seed)(photo, region).image
+    change = 255 * (image[:3] - as_rgb(photo))
+    assert image.shape == (max(3, len(photo)), height, width) and image.isfinite().all()
+    assert 0 < change.abs().max().round() <= budget and not change[:, : height // 2].any()
+    assert torch.equal(decode(io.BytesIO(encode(Photo(image), Format()))).pixels, image)
