@@ -1,4 +1,4 @@
-"""Adds what the host lacks, and leaves what it has. Run it with the host's own Python."""
+"""Adds what the host lacks, and leaves what it has. Run it with the Python of ComfyUI, Automatic1111 or Forge."""
 
 import subprocess
 import sys
@@ -19,10 +19,12 @@ PACKAGES = {
     "skimage": "scikit-image",
     "torchmetrics": "torchmetrics",
 }
+if find_spec("gradio"):  # a WebUI. Later versions do not run with Automatic1111's transformers
+    PACKAGES["diffusers"] = "diffusers==0.31.0"
 
 
 def pip_install(*arguments: str) -> None:
-    subprocess.run([sys.executable, "-m", "pip", "install", *arguments], check=True)
+    subprocess.run([sys.executable, "-m", "pip", "install", "--only-binary=:all:", *arguments], check=True)
 
 
 if missing := [package for module, package in PACKAGES.items() if find_spec(module) is None]:

@@ -15,9 +15,9 @@ from torch import Tensor
 from myopia_core.backbone.base import Backbone, denoising_loss
 from myopia_core.backbone.chance import Chance
 from myopia_core.cloak.frame import amplify
-from myopia_core.cloak.noise import half_normal_timestep
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings
+from myopia_core.cloak.target import half_normal_timestep
 from myopia_core.commands.common import add_model, add_options, given, load_model
 from myopia_core.images import as_rgb, quantise, resize, size_of, working_size
 from myopia_core.photos import find_photos, load_photo, save_photo

@@ -8,11 +8,13 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .commands import check, launch, launder, mask, probe, protect, report, score
+from .commands import check, doctor, eot, launch, launder, mask, probe, protect, report, score
+from .commands.common import Outcome
 from .errors import MyopiaError
 
 COMMANDS = {
-    command.__name__.rpartition(".")[2]: command for command in (protect, mask, check, probe, score, launder, report)
+    command.__name__.rpartition(".")[2]: command
+    for command in (protect, mask, eot, check, probe, score, launder, report, doctor)
 }
 
 
@@ -27,15 +29,19 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(args: argparse.Namespace) -> int:
+def execute(args: argparse.Namespace) -> Outcome:
     import torch
 
     try:
-        if launch.processes() > 1 and args.command != "protect":
-            raise MyopiaError("Only protect can be shared among processes. Run this command by itself.")
-        outcome = COMMANDS[args.command].run(args)
-    except (torch.OutOfMemoryError, MemoryError) as error:
+        return COMMANDS[args.command].run(args)
+    except (torch.cuda.OutOfMemoryError, MemoryError) as error:
         raise MyopiaError("Out of memory. Close other programs, lower --size, or use --device cpu.") from error
+
+
+def _run(args: argparse.Namespace) -> int:
+    if launch.processes() > 1 and args.command != "protect":
+        raise MyopiaError("Only protect can be shared among processes. Run this command by itself.")
+    outcome = execute(args)
     if launch.is_first():
         print(json.dumps(outcome.data, indent=2) if args.json else outcome.text, flush=True)
         for failure in outcome.failures:

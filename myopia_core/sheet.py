@@ -2,6 +2,8 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
@@ -13,10 +15,20 @@ GAP = 8
 CAPTION = 24
 
 
+@cache
+def font_of(size: int) -> Any:
+    try:
+        return ImageFont.load_default(size)
+    except TypeError:  # the WebUIs' Pillow has no scalable font, but they have matplotlib's
+        from matplotlib.font_manager import findfont
+
+        return ImageFont.truetype(findfont("DejaVu Sans"), size * 7 // 8)
+
+
 def sheet(rows: Sequence[Sequence[Tile]], cell: int = 256) -> Tensor:
     """Each picture is shrunk to fit a square of `cell` pixels."""
     canvas = Image.new("RGB", (GAP + max(map(len, rows)) * (cell + GAP), len(rows) * (cell + CAPTION) + GAP), "white")
-    draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
+    draw, font = ImageDraw.Draw(canvas), font_of(14)
     for row, tiles in enumerate(rows):
         for column, (caption, image) in enumerate(tiles):
             left, top = GAP + column * (cell + GAP), row * (cell + CAPTION) + CAPTION
@@ -31,7 +43,7 @@ def text_block(
     lines = [line for each in paragraphs for line in textwrap.wrap(each, int((width - 2 * GAP) / (0.52 * size)))]
     canvas = Image.new("RGB", (width, round(1.4 * size * len(lines)) + 2 * GAP), paper)
     for index, line in enumerate(lines):
-        ImageDraw.Draw(canvas).text((GAP, GAP + 1.4 * size * index), line, ink, ImageFont.load_default(size))
+        ImageDraw.Draw(canvas).text((GAP, GAP + 1.4 * size * index), line, ink, font_of(size))
     return from_pil(canvas)
 
 

@@ -7,6 +7,7 @@ from .faces import MyopiaFaceModel, MyopiaISMScore
 from .launder import MyopiaLaunder
 from .load import MyopiaLoadPhotos, MyopiaUnpackAlbum
 from .mask import MyopiaJNDMask
+from .more import MyopiaAnotherModel
 from .probe import MyopiaDreamBoothProbe, MyopiaProbeSettings
 from .protect import MyopiaProtect
 from .quality import MyopiaImageQuality
@@ -18,7 +19,7 @@ from .settings import MyopiaSettings
 class MyopiaExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [
-            *(MyopiaProtect, MyopiaJNDMask, MyopiaEoTAugment, MyopiaSettings),
+            *(MyopiaProtect, MyopiaJNDMask, MyopiaEoTAugment, MyopiaSettings, MyopiaAnotherModel),
             *(MyopiaLoadPhotos, MyopiaSavePhotos, MyopiaUnpackAlbum),
             *(MyopiaDreamBoothProbe, MyopiaProbeSettings, MyopiaLaunder),
             *(MyopiaFaceModel, MyopiaISMScore, MyopiaImageQuality, MyopiaQuickCheck, MyopiaReport),

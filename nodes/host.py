@@ -1,14 +1,8 @@
-"""ComfyUI's MODEL, VAE and CLIP as a backbone. All that the pack knows of the host's models is in this file.
-
-The host's loaded weights cannot be differentiated: they are inference tensors, they may sit partly off the device,
-and dynamic VRAM takes each one away as soon as its layer has run, before a backward pass could use it. So the host is
-asked to unload, and twins of its networks take their place on the device for as long as a node runs. A twin's weight
-is the host's own memory when it needs no move, cast or LoRA. This is the same for every loader and VRAM mode.
-"""
+"""ComfyUI's MODEL, VAE and CLIP as a backbone. With twins.py, it is all that the pack knows of the host's models."""
 
 import copy
 import gc
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,48 +16,57 @@ import comfy.utils
 import torch
 from comfy.ldm.models.autoencoder import AutoencodingEngine
 from comfy.ldm.modules.attention import attention_pytorch
-from comfy.ldm.modules.diffusionmodules.model import AttnBlock, pytorch_attention
 from torch import Tensor, nn
 
-from ..myopia_core.backbone.base import DOWNSCALE, Autoencoder, Backbone, Condition, for_batch
+from ..myopia_core.backbone.base import DOWNSCALE, FAMILY_NAMES, Autoencoder, Backbone, Condition, for_batch
+from ..myopia_core.backbone.lora import LoraNames
 from ..myopia_core.backbone.prior import SD_SCALE, PriorBackbone, is_sd_vae
 from ..myopia_core.backbone.schedule import Schedule
-from ..myopia_core.backbone.shadow import alias, shadow
+from ..myopia_core.backbone.shadow import shadow
+from ..myopia_core.backbone.stored import Room
 from ..myopia_core.errors import MyopiaError
 from ..myopia_core.images import Size
 from ..myopia_core.probe.methods import Trainable
+from .twins import guard_inputs, twin_of
 
-FAMILIES = (comfy.model_base.BaseModel, comfy.model_base.SDXL, comfy.model_base.SD3)
+FAMILIES = (comfy.model_base.BaseModel, comfy.model_base.SDXL, comfy.model_base.SD3, comfy.model_base.Flux)
 PREDICTIONS = {
     comfy.model_sampling.EPS.calculate_denoised: "epsilon",
     comfy.model_sampling.V_PREDICTION.calculate_denoised: "v_prediction",
     comfy.model_sampling.CONST.calculate_denoised: "flow",
 }
-# How the host streams a layer's weights to the device. A twin's weights are already there, with their LoRAs merged.
-STREAMING = ("_v", "_v_weight", "_v_bias", "_v_signature", "_prefetch", "weight_function", "bias_function")
+Parts = tuple[Any, Any, Any]  # VAE, MODEL and CLIP
 
 
 @contextmanager
-def borrowed(vae: Any, model: Any = None, clip: Any = None) -> Iterator[Backbone]:
-    """The host's model as a backbone, or the built-in prior on its VAE. Gradients work inside the block."""
-    if (model is None) != (clip is None):
-        raise MyopiaError("Connect both model and clip, or neither to use the built-in prior.")
-    if vae is None:
-        raise MyopiaError("Connect the model's vae.")
-    vae.throw_exception_if_invalid()
+def borrowed_together(first: Parts, others: Sequence[Parts]) -> Iterator[tuple[Backbone, list[Backbone | Autoencoder]]]:
+    """Gradients work inside the block. With no model, the first is the built-in prior and any other is just its VAE."""
+    for vae, model, clip in (first, *others):
+        if (model is None) != (clip is None):
+            raise MyopiaError("Connect both model and clip, or neither.")
+        if vae is None:
+            raise MyopiaError("Connect the model's vae.")
+        vae.throw_exception_if_invalid()
     gc.collect()  # an earlier node's twins may still be held by a traceback
     management = comfy.model_management
-    for device in {patcher.load_device for patcher in (vae.patcher, model, clip and clip.patcher) if patcher}:
+    patchers = (each for vae, model, clip in (first, *others) for each in (vae.patcher, model, clip and clip.patcher))
+    for device in {patcher.load_device for patcher in patchers if patcher}:
         management.free_memory(1e30, device)  # this also takes the host's LoRAs back out of its weights
     was_training, management.in_training = getattr(management, "in_training", False), True
     try:
         with torch.inference_mode(False):
-            if model is None:
-                yield PriorBackbone(_autoencoder(vae, vae.device, SD_SCALE))
-            else:
-                yield ComfyBackbone(model, clip, vae)
+            vae, model, clip = first
+            main = ComfyBackbone(model, clip, vae) if model else PriorBackbone(_autoencoder(vae, vae.device, SD_SCALE))
+            device = main.vae.device
+            yield main, [ComfyBackbone(m, c, v) if m else _autoencoder(v, device, 1.0) for v, m, c in others]
     finally:
         management.in_training = was_training
+
+
+@contextmanager
+def borrowed(vae: Any, model: Any = None, clip: Any = None) -> Iterator[Backbone]:
+    with borrowed_together((vae, model, clip), []) as (backbone, _):
+        yield backbone
 
 
 def round_trip(vae: Any) -> Callable[[Tensor], Tensor]:
@@ -87,35 +90,10 @@ def _text_encoders(encoder: nn.Module) -> dict[str, str]:
     return {"te" if len(paths) == 1 else f"te{index + 1}": path for index, path in enumerate(paths)}
 
 
-def _twin(patcher: Any, device: torch.device, dtype_for: Callable[[str, Tensor], torch.dtype]) -> Any:
-    """A differentiable twin of an unloaded patcher's network, on the device, with the patcher's weight patches."""
-
-    def convert(name: str, tensor: Tensor) -> Tensor:
-        if type(tensor) not in (Tensor, nn.Parameter):
-            raise MyopiaError(f"Quantised weights ({type(tensor).__name__}) have no gradient. Load the plain model.")
-        # Dynamic VRAM leaves a weight that the file lacks without memory, and runs it as zeros.
-        weight = (torch.zeros(tensor.shape) if tensor.is_meta else alias(tensor)).to(device)
-        if name in patcher.patches:
-            weight = weight.to(torch.float32, copy=True)
-            weight = comfy.lora.calculate_weight(patcher.patches[name], weight, name)
-        return weight.to(dtype_for(name, tensor)) if tensor.is_floating_point() else weight
-
-    with torch.no_grad():
-        twin = shadow(patcher.model, convert)
-    for module in twin.modules():
-        for attribute in STREAMING:
-            vars(module).pop(attribute, None)
-        if isinstance(module, AttnBlock):
-            module.optimized_attention = pytorch_attention
-        if getattr(module, "fused_norm", None) is True:  # an inference-only kernel of newer hosts
-            module.fused_norm = False
-    return twin
-
-
 def _autoencoder(vae: Any, device: torch.device, scale: float, shift: float = 0.0) -> Autoencoder:
     if not isinstance(vae.first_stage_model, AutoencodingEngine) or (vae.latent_dim, vae.downscale_ratio) != (2, 8):
         raise MyopiaError(f"This VAE ({type(vae.first_stage_model).__name__}) is not supported. Use the checkpoint's.")
-    twin = _twin(vae.patcher, device, lambda name, tensor: vae.vae_dtype)
+    twin = twin_of(vae.patcher, lambda name: device, lambda name, tensor: vae.vae_dtype)
     return Autoencoder(twin, twin.encode, twin.decode, device, vae.vae_dtype, vae.latent_channels, scale, shift)
 
 
@@ -133,16 +111,24 @@ def _fused_attention(chosen: Any, *args: Any, **kwargs: Any) -> Tensor:
     return attention_pytorch(*args, **kwargs)
 
 
-def _own_input(module: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-    """The host's CLIP adds to a LayerNorm's input in place, and the backward pass needs it as it was."""
-    return inputs[0].clone()
+def _remembering(encode: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """T5 is never trained, so it reads each prompt once."""
+    known = {}
+
+    @torch.no_grad()
+    def remembered(tokens: Any) -> Any:
+        if repr(tokens) not in known:
+            known[repr(tokens)] = encode(tokens)
+        return known[repr(tokens)]
+
+    return remembered
 
 
 class ComfyBackbone:
     def __init__(self, model: Any, clip: Any, vae: Any) -> None:
         self.name = type(model.model.model_config).__name__
         if type(model.model) not in FAMILIES:
-            raise MyopiaError(f"{self.name} models are not supported. Use Stable Diffusion 1.x, 2.x, XL or 3.")
+            raise MyopiaError(f"{self.name} models are not supported. Use {FAMILY_NAMES}.")
         latents, device = model.get_model_object("latent_format"), model.load_device
         if model.model.model_config.unet_config["in_channels"] != latents.latent_channels:
             raise MyopiaError("This is an inpainting or editing model. Use a text-to-image model.")
@@ -151,23 +137,37 @@ class ComfyBackbone:
         if self.vae.channels != latents.latent_channels or is_sd_vae(self.vae) != wants_sd_vae:
             raise MyopiaError(f"The VAE does not belong to this {self.name} model. Use the checkpoint's own.")
 
-        dtype = model.get_model_object("manual_cast_dtype") or model.model.get_dtype()
-        self._model = _twin(model, device, lambda name, each: dtype if "diffusion_model." in name else each.dtype)
-        self._model.current_patcher, self._model.manual_cast_dtype = None, dtype
-        self._model.model_sampling = shadow(model.get_model_object("model_sampling")).to(device)
-        self.schedule = _schedule(self._model.model_sampling)
-        self.multiple = DOWNSCALE * getattr(self._model.diffusion_model, "patch_size", 1)
+        sampling = shadow(model.get_model_object("model_sampling")).to(device)
+        self.schedule = _schedule(sampling)
         sd2_768 = self.name == "SD20" and self.schedule.prediction == "v_prediction"
         self.native_size = 768 if sd2_768 else 512 if wants_sd_vae else 1024
-        # kohya names the layers of SD 1.x and 2.x as diffusers does, and those of later models as the host does.
-        names = comfy.utils.unet_to_diffusers(model.model.model_config.unet_config) if wants_sd_vae else {}
-        self.lora_names = {ours.removesuffix(".weight"): name.removesuffix(".weight") for name, ours in names.items()}
 
         self._clip = clip
-        self._encoder = _twin(clip.patcher, clip.patcher.load_device, lambda name, tensor: tensor.dtype)
-        for module in self._encoder.modules():
-            if isinstance(module, nn.LayerNorm):
-                module.register_forward_pre_hook(_own_input)
+        self._encoder = twin_of(
+            clip.patcher,
+            lambda name: torch.device("cpu") if name.startswith("t5") else clip.patcher.load_device,  # it is huge
+            lambda name, tensor: tensor.dtype,
+        )
+        guard_inputs(self._encoder)
+        if t5 := getattr(self._encoder, "t5xxl", None):
+            t5.encode_token_weights = _remembering(shadow(t5).encode_token_weights)
+
+        dtype = model.get_model_object("manual_cast_dtype") or model.model.get_dtype()
+        self._model = twin_of(
+            model,
+            lambda name: device,
+            lambda name, each: dtype if "diffusion_model." in name else each.dtype,
+            Room(device, self.native_size),
+        )
+        self._model.current_patcher, self._model.manual_cast_dtype, self._model.model_sampling = None, dtype, sampling
+        if isinstance(self._model, comfy.model_base.Flux):
+            guard_inputs(self._model)
+        self.multiple = DOWNSCALE * getattr(self._model.diffusion_model, "patch_size", 1)
+        # kohya names the layers of SD 1.x and 2.x as diffusers does, and those of later models as the host does.
+        names = comfy.utils.unet_to_diffusers(model.model.model_config.unet_config) if wants_sd_vae else {}
+        self.lora_names = LoraNames(
+            {ours.removesuffix(".weight"): name.removesuffix(".weight") for name, ours in names.items()}
+        )
 
     @property
     def networks(self) -> dict[str, nn.Module]:
@@ -179,7 +179,8 @@ class ComfyBackbone:
         if self._clip.layer_idx is not None:
             self._encoder.set_clip_options({"layer": self._clip.layer_idx})
         tokens, pooled, *_ = self._encoder.encode_token_weights(self._clip.tokenize(prompt))
-        conds = self._model.extra_conds(cross_attn=tokens, pooled_output=pooled, height=size[0], width=size[1])
+        extra = {"height": size[0], "width": size[1], "guidance": 1.0}  # Flux is trained on without guidance
+        conds = self._model.extra_conds(cross_attn=tokens, pooled_output=pooled, **extra)
         return {key: value.cond.to(self.vae.device) for key, value in conds.items()}
 
     def denoise(self, noisy: Tensor, t: Tensor, condition: Condition) -> Tensor:

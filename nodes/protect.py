@@ -22,7 +22,7 @@ from .album import (
     photos_input,
 )
 from .display import preview, progress_bar
-from .inputs import CATEGORY, EOT, FACE_MODEL, JND, SETTINGS, seed_widget, singles
+from .inputs import CATEGORY, EOT, FACE_MODEL, JND, MORE_MODELS, SETTINGS, seed_widget, singles
 
 MOST_VIEWS = 8
 
@@ -80,6 +80,7 @@ class MyopiaProtect(io.ComfyNode):
                     optional=True,
                     tooltip="From Face Model. Finds the faces and adds the identity term, which does most of the work.",
                 ),
+                MORE_MODELS.Input("more_models", optional=True, tooltip="From Another Model. Each adds its own time."),
             ],
             outputs=[
                 io.Image.Output(
@@ -109,7 +110,7 @@ class MyopiaProtect(io.ComfyNode):
         from ..myopia_core.cloak.protect import Protector
         from ..myopia_core.cloak.views import close_up
         from .cloaking import cloak, handed_on
-        from .host import borrowed
+        from .host import borrowed_together
 
         given = singles(rest)
         preset, entries, callback = PRESETS[given["preset"]], entries_in(images), progress_bar()
@@ -120,13 +121,15 @@ class MyopiaProtect(io.ComfyNode):
             **given.get("settings", {}),
         )
         regions, done, views, failures = _regions(mask, len(entries)), [], list[Any](), failures_in(images)
-        with borrowed(given["vae"], given.get("model"), given.get("clip")) as backbone:
+        first = given["vae"], given.get("model"), given.get("clip")
+        with borrowed_together(first, given.get("more_models", ())) as (backbone, others):
             protect = Protector(
                 backbone,
                 settings,
                 seed=given["seed"],
                 references=photos_in(references),
                 face_model=given.get("face_model"),
+                others=others,
             )
             lines = [f"Preset {given['preset']}, {protect}."]
             for index, entry in enumerate(entries):

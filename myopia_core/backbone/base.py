@@ -8,11 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from ..images import Size
+from .lora import LoraNames
 from .schedule import Schedule
 
 #: An encoded prompt: the denoiser's keyword arguments, each with a batch of one.
 Condition = dict[str, Tensor]
 DOWNSCALE = 8
+FAMILY_NAMES = "Stable Diffusion 1.x, 2.x, XL or 3, or Flux.1"
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,7 @@ class Backbone(Protocol):
     multiple: int
     #: The side of the square images that the model was trained on.
     native_size: int
-    #: A denoiser layer's name in LoRA files, where that is not its name in the network.
-    lora_names: dict[str, str]
+    lora_names: LoraNames
 
     @property
     def networks(self) -> dict[str, nn.Module]:

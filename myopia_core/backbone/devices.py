@@ -23,9 +23,7 @@ def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
-    if device.type == "mps":
-        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
-    return psutil.virtual_memory().available
+    return psutil.virtual_memory().available  # which Apple's GPUs share
 
 
 def place(device: str = "auto", precision: str = "auto") -> Placement:
@@ -38,7 +36,7 @@ def place(device: str = "auto", precision: str = "auto") -> Placement:
         raise MyopiaError(f"The device {device!r} cannot be used: {str(error).splitlines()[0]}") from error
     if precision == "auto":
         if target.type == "cpu":
-            precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+            precision = "bf16" if torch.__version__ >= "2.6" and torch.cpu._is_avx512_bf16_supported() else "fp32"
         else:
             native_bf16 = target.type == "cuda" and torch.cuda.get_device_capability(target)[0] >= 8
             precision = "bf16" if native_bf16 else "fp16"

@@ -12,7 +12,7 @@ from ..dct import dct_matrix
 from ..images import as_rgb, resize
 from ..photos import find_photos, load_photo
 from .devices import place
-from .loading import load_sd_vae
+from .loading import load_vae
 from .prior import STATISTICS, frequency_bands, signature
 
 
@@ -30,7 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     files = find_photos([parser.parse_args().folder])
-    vae = load_sd_vae(place())
+    vae = load_vae(place())
     latents = torch.cat([vae.encode(resize(as_rgb(load_photo(file)), (512, 512))[None]) for file in tqdm(files)])
     statistics = fit(latents.cpu()) | {"signature": signature(vae)}
     rounded = {key: value.double().round(decimals=4).tolist() for key, value in statistics.items()}

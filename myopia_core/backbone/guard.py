@@ -24,7 +24,7 @@ class GradientGuard:
 
     def unscale(self, gradients: Sequence[Tensor]) -> Tensor:
         """Changes the fp32 gradients of a scaled loss in place, to zero after a failure. Says if they are usable."""
-        norm = torch.nn.utils.get_total_norm(gradients).to(self._scale.device)
+        norm = torch.stack([torch.linalg.vector_norm(each).to(self._scale.device) for each in gradients]).norm()
         usable = norm.isfinite() & (norm > 0)
         factor = usable / self._scale
         self._scale = torch.where(usable, (self._scale * 1.02).clamp(max=SCALE), self._scale / 4)

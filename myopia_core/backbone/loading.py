@@ -1,6 +1,7 @@
 """Loading a backbone without a host: from a hub name, a diffusers folder or one .safetensors file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,19 @@ from ..errors import MyopiaError
 from .base import Autoencoder, Backbone
 from .chance import Chance
 from .devices import Placement
-from .pipelines import DiffusersBackbone, autoencoder, family_of
+from .pipelines import DiffusersBackbone, autoencoder, family_of, is_t5, native_size
 from .prior import VAE_NAME, PriorBackbone
+from .stored import Room, keep_stored, linear_layers
 
+#: The diffusers folder or hub name that describes a checkpoint file, or stock ones by the keys of FILES.
+Config = str | Mapping[str, str] | None
 PICKLES = (".ckpt", ".pt", ".pth", ".bin")
 # What marks a single-file checkpoint's family, most particular first.
-MARKS = {
-    "model.diffusion_model.joint_blocks.": "StableDiffusion3Pipeline",
-    "conditioner.embedders.1.": "StableDiffusionXLPipeline",
-    "model.diffusion_model.input_blocks.": "StableDiffusionPipeline",
+FILES = {
+    "sd3": ("model.diffusion_model.joint_blocks.", "StableDiffusion3Pipeline"),
+    "sdxl": ("conditioner.embedders.1.", "StableDiffusionXLPipeline"),
+    "sd2": ("cond_stage_model.model.", "StableDiffusionPipeline"),
+    "sd1": ("model.diffusion_model.input_blocks.", "StableDiffusionPipeline"),
 }
 # Parts that only a sampling pipeline wants. SD 3 is trained to work without its large T5 encoder.
 UNUSED: dict[str, dict[str, Any]] = {
@@ -45,33 +50,49 @@ def _hub(load: Callable[..., Any], name: str, **options: Any) -> Any:
     return load(name, **options)
 
 
-def load_sd_vae(placement: Placement) -> Autoencoder:
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    from safetensors import SafetensorError
+
+    if Path(name).suffix.lower() in PICKLES:
+        raise MyopiaError(f"{name} is a pickle, which can run code when loaded. Use a .safetensors file.")
+    try:
+        yield
+    except (OSError, ValueError, SafetensorError) as error:
+        raise MyopiaError(f"Cannot load {name}: {error}") from error
+
+
+def load_vae(placement: Placement, name: str = VAE_NAME) -> Autoencoder:
+    """From a hub name or a diffusers folder."""
     from diffusers import AutoencoderKL
 
-    vae = _hub(AutoencoderKL.from_pretrained, VAE_NAME, torch_dtype=placement.vae_dtype, use_safetensors=True)
+    with _loading(name):
+        vae = _hub(AutoencoderKL.from_pretrained, name, torch_dtype=placement.vae_dtype, use_safetensors=True)
     return autoencoder(vae.to(placement.device))
 
 
-def load_backbone(model: str | None, placement: Placement, config: str | None = None) -> Backbone:
-    """The built-in prior when `model` is None. `config` is the diffusers folder or hub name that describes a file."""
-    from safetensors import SafetensorError
-
-    try:
-        if model is None:
-            return PriorBackbone(load_sd_vae(placement))
-        path = Path(model)
-        if path.suffix.lower() in PICKLES:
-            raise MyopiaError(f"{model} is a pickle, which can run code when loaded. Use a .safetensors file.")
-        if path.is_file() or path.suffix.lower() == ".safetensors":
-            return _from_file(path, placement, config)
+def load_backbone(model: str | None, placement: Placement, config: Config = None) -> Backbone:
+    """The built-in prior when `model` is None."""
+    if model is None:
+        return PriorBackbone(load_vae(placement))
+    with _loading(model):
+        if Path(model).is_file() or Path(model).suffix.lower() == ".safetensors":
+            return _from_file(Path(model), placement, config)
         return _from_pretrained(model, placement)
-    except (OSError, ValueError, SafetensorError) as error:
-        raise MyopiaError(f"Cannot load {model or VAE_NAME}: {error}") from error
 
 
 def _adapt(pipeline: Any, name: str, placement: Placement) -> DiffusersBackbone:
-    pipeline.to(placement.device)
+    """T5 stays in main memory, as does the part of a denoiser that the device has no room for."""
+    denoiser = getattr(pipeline, family_of(type(pipeline).__name__).components["unet"])
     torch.nn.Module.to(pipeline.vae, placement.vae_dtype)
+    for part in pipeline.components.values():
+        if isinstance(part, torch.nn.Module) and part is not denoiser and not is_t5(part):
+            part.to(placement.device)
+    room, linear = Room(placement.device, native_size(denoiser)), linear_layers(denoiser)
+    for key, tensor in (*denoiser.named_parameters(), *denoiser.named_buffers()):
+        tensor.data = room.place(tensor.data) if key in linear else tensor.data.to(placement.device)
+    for layer in linear.values():
+        keep_stored(layer, placement.device, placement.dtype)
     return DiffusersBackbone(pipeline, name)
 
 
@@ -90,16 +111,27 @@ def _from_pretrained(model: str, placement: Placement) -> Backbone:
     return _adapt(pipeline, Path(model).resolve().name, placement)
 
 
-def _from_file(path: Path, placement: Placement, config: str | None) -> Backbone:
-    import diffusers
-    from diffusers.loaders.single_file_utils import SingleFileComponentError
+def family_of_file(path: Path) -> str:
+    """A key of FILES."""
     from safetensors import safe_open
 
     with safe_open(path, "pt") as file:
         keys = file.keys()
-    kind = next((kind for mark, kind in MARKS.items() if any(key.startswith(mark) for key in keys)), None)
-    if kind is None:
-        raise MyopiaError(f"{path} is not a whole Stable Diffusion 1.x, 2.x, XL or 3 checkpoint.")
+    family = next((name for name, (mark, _) in FILES.items() if any(key.startswith(mark) for key in keys)), None)
+    if family is None:
+        raise MyopiaError(
+            f"{path} is not a whole Stable Diffusion 1.x, 2.x, XL or 3 checkpoint. Flux needs a diffusers folder."
+        )
+    return family
+
+
+def _from_file(path: Path, placement: Placement, config: Config) -> Backbone:
+    import diffusers
+    from diffusers.loaders.single_file_utils import SingleFileComponentError
+
+    family = family_of_file(path)
+    kind, described = FILES[family][1], isinstance(config, str)
+    config = config.get(family) if isinstance(config, Mapping) else config
     try:
         pipeline = getattr(diffusers, kind).from_single_file(
             str(path), config=config, torch_dtype=placement.dtype, **UNUSED.get(kind, {})
@@ -108,7 +140,7 @@ def _from_file(path: Path, placement: Placement, config: str | None) -> Backbone
         raise MyopiaError(f"{path} is not a whole checkpoint: {error.message.splitlines()[0]}") from error
     except OSError as error:
         raise MyopiaError(f"Cannot get the configs for {path}; --model-config names others. {error}") from error
-    if config is None and kind != "StableDiffusion3Pipeline":
+    if not described and kind != "StableDiffusion3Pipeline":
         # A file does not say what it predicts, and diffusers takes every SD 2 file for the v-prediction one.
         prediction = observed_prediction(_adapt(pipeline, "", placement))
         pipeline.scheduler.register_to_config(prediction_type=prediction)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +12,7 @@ from .chance import Chance
 
 Layer = nn.Linear | nn.Conv2d
 # Layers by the names that diffusers, transformers and ComfyUI give them.
-TRANSFORMER_LAYERS = re.compile(r"(blocks|layers)\.\d+\..*(attn|ff|mlp)|block.*\.proj_(in|out)$")
+TRANSFORMER_LAYERS = re.compile(r"(blocks|layers)\.\d+\..*(attn|ff|mlp|linear[12]$)|block.*\.proj_(in|out)$")
 RESIDUAL_LAYERS = re.compile(
     r"resnets\.|samplers\.|(in|out|emb)_layers\.|skip_connection$|_blocks\.\d+\.\d\.(op|conv)$"
 )
@@ -23,7 +24,7 @@ class Adapter(nn.Module):
     def __init__(self, layer: Layer, rank: int, chance: Chance) -> None:
         super().__init__()
         outputs, *inputs = layer.weight.shape
-        down = chance.normal(rank, *inputs).to(layer.weight.device)
+        down = chance.normal(rank, *inputs).to(getattr(layer, "runs_as", [layer.weight.device])[0])
         self.down = nn.Parameter(down / (3 * down[0].numel()) ** 0.5)  # the spread that kohya and PEFT start from
         self.up = nn.Parameter(down.new_zeros(outputs, rank, *[1] * (len(inputs) - 1)))
 
@@ -56,13 +57,25 @@ def parameters_of(adapters: Mapping[str, Adapter]) -> list[nn.Parameter]:
     return [parameter for adapter in adapters.values() for parameter in adapter.parameters()]
 
 
-def kohya_weights(network: str, adapters: Mapping[str, Adapter], lora_names: Mapping[str, str]) -> dict[str, Tensor]:
-    """One network's part of a LoRA file with kohya's keys, for its key in `Backbone.networks`."""
-    weights = {}
-    for name, adapter in adapters.items():
-        path = lora_names.get(name, name) if network == "unet" else f"text_model.{name.removeprefix('text_model.')}"
-        key = f"lora_{network}_{path.replace('.', '_')}"
-        weights[f"{key}.lora_down.weight"] = adapter.down.detach().to("cpu", copy=True)
-        weights[f"{key}.lora_up.weight"] = adapter.up.detach().to("cpu", copy=True)
-        weights[f"{key}.alpha"] = torch.tensor(float(len(adapter.down)))
-    return weights
+@dataclass(frozen=True)
+class LoraNames:
+    """A LoRA file's keys are kohya's, unless `components` is given: then they are PEFT's."""
+
+    layers: Mapping[str, str] = field(default_factory=dict)  # a denoiser layer's name in the file, where it differs
+    components: Mapping[str, str] = field(default_factory=dict)  # each network's name in its diffusers pipeline
+
+    def weights(self, network: str, adapters: Mapping[str, Adapter]) -> dict[str, Tensor]:
+        """One network's part of the file, for its key in `Backbone.networks`."""
+        weights: dict[str, Tensor] = {}
+        for name, adapter in adapters.items():
+            path = (
+                self.layers.get(name, name) if network == "unet" else f"text_model.{name.removeprefix('text_model.')}"
+            )
+            down, up = (each.detach().to("cpu", copy=True) for each in (adapter.down, adapter.up))
+            if self.components:
+                key, parts = f"{self.components[network]}.{path}", {"lora_A.weight": down, "lora_B.weight": up}
+            else:
+                key = f"lora_{network}_{path.replace('.', '_')}"
+                parts = {"lora_down.weight": down, "lora_up.weight": up, "alpha": torch.tensor(float(len(down)))}
+            weights |= {f"{key}.{part}": value for part, value in parts.items()}
+        return weights

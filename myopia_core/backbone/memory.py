@@ -19,7 +19,7 @@ from .base import DOWNSCALE, Autoencoder, Backbone
 T = TypeVar("T")
 GB = 2**30
 MARGIN = 1.25  # for what a backward pass holds beside the saved activations, and for fragmentation
-RECOMPUTED = 0.3  # the share of a denoiser's activations that is alive at once when its blocks recompute
+LARGEST_BLOCK = 4  # times the mean block's activations
 # The residual and transformer blocks of denoisers and VAEs, by the names that diffusers and the hosts give them.
 BLOCKS = re.compile(r"(Res|Resnet|Transformer|Joint|Stream)Block(2D)?$")
 _recomputing = ContextVar("recomputing", default=False)
@@ -52,7 +52,7 @@ def within_memory(work: Callable[[Plan], T], choices: Sequence[Plan]) -> T:
         try:
             with plan.applied():
                 return work(plan)
-        except torch.OutOfMemoryError:
+        except torch.cuda.OutOfMemoryError:
             pass  # the error holds the attempt's tensors until this block is left
         gc.collect()
     raise MyopiaError("The device ran out of memory even in the smallest steps. Close other programs, or lower size.")
@@ -102,6 +102,14 @@ def denoiser_bytes(backbone: Backbone, side: int) -> int:
 def encoder_bytes(vae: Autoencoder, side: int) -> int:
     """For the gradient of one square image."""
     return saved_bytes(vae.network, lambda: vae.encode(torch.zeros(1, 3, side, side, requires_grad=True)))
+
+
+def recomputing_denoiser_bytes(backbone: Backbone, side: int) -> int:
+    """The blocks' inputs, and the inside of one block at a time."""
+    blocks = sum(isinstance(each, _Recomputable) for each in backbone.networks["unet"].modules())
+    with Plan(recompute=True).applied():
+        inputs = denoiser_bytes(backbone, side)
+    return inputs + LARGEST_BLOCK * (denoiser_bytes(backbone, side) - inputs) // max(LARGEST_BLOCK, blocks)
 
 
 def by_area(measure: Callable[[int], int], side: int) -> Callable[[float], float]:

@@ -15,6 +15,7 @@ from ..dct import dct_matrix
 from ..errors import MyopiaError
 from ..images import Size
 from .base import DOWNSCALE, Autoencoder, Condition
+from .lora import LoraNames
 from .schedule import Schedule
 
 VAE_NAME = "stabilityai/sd-vae-ft-mse"
@@ -60,7 +61,7 @@ class PriorBackbone:
             )
         self.vae = vae
         self.schedule = Schedule.stable_diffusion(vae.device)
-        self.lora_names: dict[str, str] = {}
+        self.lora_names = LoraNames()
         self.networks: dict[str, nn.Module] = {}
 
     def condition(self, prompt: str, size: Size) -> Condition:

@@ -12,6 +12,10 @@ from .chance import Chance
 from .memory import Plan, plans, within_memory
 
 
+def usual_guidance(backbone: Backbone) -> float:
+    return 3.5 if backbone.schedule.prediction == "flow" else 7.5
+
+
 def starting_noise(backbone: Backbone, size: Size, seeds: Iterable[int]) -> Tensor:
     """A batch of unit noise for images of this size. Each item depends on its own seed alone."""
     shape = backbone.vae.channels, size[0] // DOWNSCALE, size[1] // DOWNSCALE
@@ -26,7 +30,7 @@ def sample(
     negative: Condition,
     *,
     steps: int = 20,
-    guidance: float = 7.5,
+    guidance: float = 0,
     source: Tensor | None = None,
     strength: float = 1.0,
     callback: Callback = silent,
@@ -34,8 +38,11 @@ def sample(
     """DDIM with classifier-free guidance, from the unit noise `start`. For a flow model that is Euler's method.
 
     With `source` latents it is image-to-image, from the share `strength` of the way up the schedule.
+    A `guidance` of 0 is the model's usual one.
     """
-    schedule = backbone.schedule
+    schedule, guidance = backbone.schedule, guidance or usual_guidance(backbone)
+    if "guidance" in positive:  # Flux is told the guidance, and runs once
+        positive, guidance = positive | {"guidance": torch.full_like(positive["guidance"], guidance)}, 1
     times = torch.linspace(strength * (len(schedule) - 1), 0, steps + 1, device=start.device).round().long()[:-1]
     clean, draw = torch.zeros_like(start) if source is None else source, start
 

@@ -71,7 +71,7 @@ class Trainer:
                 self._flat.append(_gathered([each for each in parameters if each.dtype == dtype]))
                 # Small updates would round away in half precision, so they go to an fp32 master.
                 masters.append({"params": [self._flat[-1][0].float()], "lr": rate})
-        self._optimiser = torch.optim.AdamW(masters, fused=True)
+        self._optimiser = torch.optim.AdamW(masters, fused=torch.__version__ >= "2.4")
         self._masters = [group["params"][0] for group in self._optimiser.param_groups]
 
     def _unfreeze(self, learning: bool) -> None:

@@ -8,13 +8,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..backbone.base import Backbone
+from ..backbone.base import Autoencoder, Backbone
 from ..backbone.chance import Chance
 from ..errors import MyopiaError
 from ..images import Size, as_rgb, quantise, resize, size_of, to_levels, visible_rgb, with_alpha_of
 from ..options import SEED
 from ..progress import Callback, part, silent
-from ..receipts import digest, model_digest
+from ..receipts import digest, model_digest, weight_sample
 from ..score.faces import Face, FaceModel
 from ..score.identity import RECOGNISABLE
 from . import heads
@@ -34,6 +34,7 @@ class Protector:
     """Cloaks photos one at a time. What it keeps between them depends on no photo, so their order changes nothing.
 
     `references` are clean photos that the surrogate trains on. With a face model they also say whom to cloak.
+    `others` are more models for the cloak to be optimised against. A VAE by itself serves the shading only.
     """
 
     def __init__(
@@ -44,12 +45,17 @@ class Protector:
         seed: int = 0,
         references: Sequence[Tensor] = (),
         face_model: FaceModel | None = None,
+        others: Sequence[Backbone | Autoencoder] = (),
     ) -> None:
         SEED.check("seed", seed)
-        self._backbone, self._settings, self._seed = backbone, settings, seed
+        self._backbones = [backbone, *(each for each in others if not isinstance(each, Autoencoder))]
+        self._vaes = [each if isinstance(each, Autoencoder) else each.vae for each in (backbone, *others)]
+        self._settings, self._seed = settings, seed
+        if any(vae.device != backbone.vae.device for vae in self._vaes):
+            raise MyopiaError("The models and VAEs must all run on one device.")
         self._face_model = face_model if settings.cover == "faces" else None
         self._references: list[Face] = []
-        self._noise, self._reference_digests = Noise(backbone, settings, seed), []
+        self._noise, self._reference_digests = Noise(self._backbones, settings, seed), []
         for index, photo in enumerate(map(visible_rgb, references)):
             if self._face_model:
                 found = self._face_model.faces(photo)
@@ -57,21 +63,26 @@ class Protector:
                     raise MyopiaError(f"There is no face in reference {index + 1}, so it cannot say whom to cloak.")
                 self._references.append(max(found, key=lambda face: face.side))
                 photo = Head(heads.window_around(self._references[-1]), None).of(photo)
-            self._noise.add_reference(photo)
+            for target in self._noise.targets:
+                target.add_reference(photo)
             self._reference_digests.append(digest(photo))
         self._recogniser = None
         if self._face_model and settings.identity_steps:
             self._recogniser = Recogniser(self._face_model, backbone.vae.device)
+        elif len(self._vaes) > len(self._backbones):
+            raise MyopiaError("A VAE without its model serves only the identity term, and this cloak has none.")
 
     @cached_property
     def fingerprint(self) -> str:
         """Of all that a cloak depends on besides its photo and mask."""
-        model, faces = model_digest(self._backbone, self._settings.prompt), self._face_model
-        return digest(model, self._settings, self._seed, self._reference_digests, faces and faces.fingerprint)
+        models, faces = [model_digest(each, self._settings.prompt) for each in self._backbones], self._face_model
+        vaes = weight_sample(vae.network for vae in self._vaes)
+        return digest(models, vaes, self._settings, self._seed, self._reference_digests, faces and faces.fingerprint)
 
     def __str__(self) -> str:
         faces = f"the face model '{self._face_model.name}'" if self._face_model else "no face model"
-        return f"against {self._backbone.name}, with {faces}"
+        names = [each.name for each in self._backbones] + ["another VAE"] * (len(self._vaes) - len(self._backbones))
+        return f"against {' and '.join(names)}, with {faces}"
 
     def __call__(self, photo: Tensor, region: Tensor | None = None, callback: Callback = silent) -> Cloaked:
         """Cloaks a [C, H, W] photo, inside the white part of `region` if there is one."""
@@ -113,7 +124,7 @@ class Protector:
         reasons = [(face, heads.why_not(face, self._references, region)) for face in found]
         chosen = [heads.head_of(face, found, region) for face, reason in reasons if not reason]
         left = [Status.left(face, reason) for face, reason in reasons if reason]
-        large = heads.is_large(size, self._settings.size or self._backbone.native_size)
+        large = heads.is_large(size, self._settings.size or self._backbones[0].native_size)
         if self._settings.cover == "whole" or not (found or large):
             return [heads.whole(size, region)], left
         if region is not None and region.mean() < 0.5:
@@ -132,7 +143,7 @@ class Protector:
 
     def _cloak(self, photo: Tensor, head: Head, callback: Callback) -> tuple[Tensor, float]:
         """The cloaked head, and how much its cloak shows."""
-        settings, vae = self._settings, self._backbone.vae
+        settings = self._settings
         if not (self._recogniser and head.face):
             return self._within_budget(photo, self._noise(photo, head, settings.visibility, callback) - photo, head)
         total, cloaked = settings.steps + SHADING_COST * settings.identity_steps, photo
@@ -141,7 +152,7 @@ class Protector:
         if around.weight is not None and around.weight.any():  # a mask may leave nothing else
             rest = settings.visibility * (1 - settings.identity_share) ** 0.5
             cloaked = self._noise(photo, around, rest, part(callback, 0, total, settings.steps))
-        cloaked = Shading(self._recogniser, vae, cloaked, head, Chance(self._seed, vae.device))(
+        cloaked = Shading(self._recogniser, self._vaes, cloaked, head, Chance(self._seed, self._vaes[0].device))(
             heads.same_person(head.face, self._references),
             settings.visibility * settings.identity_share**0.5,
             settings.budget,

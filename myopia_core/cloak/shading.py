@@ -4,6 +4,7 @@ It is laid out in the face's own coordinates, so it means the same at any crop a
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from numpy.typing import NDArray
@@ -36,15 +37,17 @@ def _rule(pattern: Tensor, direction: Tensor, progress: float) -> Tensor:
 class Shading:
     """The state is a pattern within the unit ball, which `cloak` takes to the full visibility."""
 
-    def __init__(self, recogniser: Recogniser, vae: Autoencoder, photo: Tensor, head: Head, chance: Chance) -> None:
+    def __init__(
+        self, recogniser: Recogniser, vaes: Sequence[Autoencoder], photo: Tensor, head: Head, chance: Chance
+    ) -> None:
         assert head.face is not None
-        self._recogniser, self._vae, self._chance = recogniser, vae, chance
+        self._recogniser, self._vaes, self._chance = recogniser, vaes, chance
         height, width = size_of(photo)
         alignment = recogniser.alignment(head.landmarks, (height, width))
         scale = CROP_SIDE / float(torch.hypot(alignment[0, 0] * width, alignment[1, 0] * height))
         canvas = max(SMALLEST_SIDE, round(scale * height)), max(SMALLEST_SIDE, round(scale * width))
-        self._frame = Frame(photo, head.weight, canvas, vae.device)
-        self._alignment = alignment.to(vae.device)
+        self._frame = Frame(photo, head.weight, canvas, chance.device)
+        self._alignment = alignment.to(chance.device)
         self._centre = (scale * head.landmarks.mean(0))[::-1]
         self._grain = GRAIN * min(1, 1 / scale)
         self._visibility = Visibility(self._frame.base, head.box)
@@ -56,7 +59,7 @@ class Shading:
             gain = gain * self._visibility.room(peak * (gain * shade / peak).tanh(), visibility).clamp(max=2)
         return peak * (gain * shade / peak).tanh()
 
-    def _round_trip(self, image: Tensor) -> Tensor:
+    def _round_trip(self, vae: Autoencoder, image: Tensor) -> Tensor:
         """The middle of the face through the VAE, anywhere on its grid, and softened as a trained model draws it."""
         draw, window, margins = self._chance.host, image, list[int]()
         for axis, centre in zip((2, 3), self._centre, strict=True):
@@ -64,8 +67,8 @@ class Shading:
             length = min(WINDOW, side // DOWNSCALE * DOWNSCALE)
             start = min(max(0, round(centre - length / 2) + draw.randint(-4, 4)), side - length)
             window, margins = window.narrow(axis, start, length), [start, side - start - length, *margins]
-        latents = self._vae.encode(window)
-        kept = self._vae.decode(latents.lerp(blur(latents, 0.8), draw.uniform(0, 0.4)))
+        latents = vae.encode(window)
+        kept = vae.decode(latents.lerp(blur(latents, 0.8), draw.uniform(0, 0.4)))
         return image + functional.pad(kept - window, margins)
 
     def __call__(
@@ -83,10 +86,11 @@ class Shading:
             soft = blur(image, GRAIN + chance.host.uniform(0, 0.3))
             return (self._recogniser(soft, self._alignment, views, chance) @ person).mean() / own.norm()
 
-        terms = [
-            Term(lambda pattern: likeness(shaded(pattern), 2), momentum=0.5),
-            Term(lambda pattern: likeness(self._round_trip(shaded(pattern)), 6), 1.3, 0.7, ROUND_TRIP_EVERY),
-        ]
+        def kept_likeness(vae: Autoencoder, pattern: Tensor) -> Tensor:
+            return likeness(self._round_trip(vae, shaded(pattern)), 6)
+
+        terms = [Term(lambda pattern: likeness(shaded(pattern), 2), momentum=0.5)]
+        terms += [Term(partial(kept_likeness, vae), 1.3 / len(self._vaes), 0.7, ROUND_TRIP_EVERY) for vae in self._vaes]
         descent = Descent(torch.zeros_like(frame.base[:, :1]), _rule, steps)
         for step in descent.run(terms, steps):
             callback(Progress(step / steps, lambda: frame.preview(self._cloak(descent.state, visibility, peak))))

@@ -5,16 +5,20 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import MyopiaError
 from ..options import Option
-from ..progress import Callback, Progress
+from ..progress import Callback, Progress, silent
 
 if TYPE_CHECKING:
     from ..backbone.base import Backbone
+
+#: For a host that runs a command: it is called along with the progress bar, and may cancel.
+watcher: ContextVar[Callback] = ContextVar("watcher", default=silent)
 
 
 @dataclass(frozen=True)
@@ -115,6 +119,7 @@ def progress_bar(label: str) -> Iterator[Callback]:
     with tqdm(total=1000, desc=label, bar_format=layout, smoothing=0.05, mininterval=0.5) as bar:
 
         def callback(progress: Progress) -> None:
+            watcher.get()(progress)
             bar.update(round(1000 * progress.fraction) - bar.n)
 
         yield callback

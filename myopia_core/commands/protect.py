@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ..cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings, MaskSettings, Transform
+from ..cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings, MaskSettings
 from ..errors import MyopiaError
 from ..files import require_writable
 from ..formats import Format
@@ -24,6 +24,7 @@ from .common import (
     given,
     load_model,
 )
+from .eot import add_eot
 from .faces import add_face_model, face_model_at_hand
 from .launch import gathered, own_share
 
@@ -32,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("photos", type=Path, nargs="+", metavar="PHOTO_OR_FOLDER")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets <stem>.png for each photo")
     add_model(parser)
+    for kind, text in (("model", "as for --model"), ("vae", "a hub name or diffusers folder, for the identity term")):
+        help = f"another to optimise against as well: {text}. May be repeated"
+        parser.add_argument(f"--also-{kind}", action="append", default=[], metavar="NAME_OR_PATH", help=help)
     parser.add_argument("--preset", choices=PRESETS, default=DEFAULT_PRESET, help="(default: %(default)s)")
     add_options(parser, {"seed": SEED} | Format.declared())
     add_face_model(parser, several=False, otherwise=f"{PACKS[0]} once it has been downloaded; 'none' is none")
@@ -39,20 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_overwrite(parser)
     overrides = parser.add_argument_group("changes to the preset")
     add_options(overrides, CloakSettings.declared() | MaskSettings.declared(), defaults=False)
-    overrides.add_argument(
-        "--eot",
-        type=_transforms,
-        metavar="LIST",
-        help="'none', or transforms as NAME[:STRENGTH[:PROBABILITY]] with commas between, such as jpeg:0.5:1,crop",
-    )
-
-
-def _transforms(text: str) -> tuple[Transform, ...]:
-    items = [] if text == "none" else [item.strip().split(":") for item in text.split(",")]
-    try:
-        return tuple(Transform(name, *map(float, numbers)) for name, *numbers in items)
-    except MyopiaError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
+    add_eot(overrides)
 
 
 def _settings(args: argparse.Namespace) -> CloakSettings:
@@ -64,6 +55,8 @@ def _settings(args: argparse.Namespace) -> CloakSettings:
 
 def run(args: argparse.Namespace) -> Outcome:
     from ..album import Keeper
+    from ..backbone.devices import place
+    from ..backbone.loading import load_backbone, load_vae
     from ..cloak.protect import Protector
     from ..photos import find_photos, load_photos
     from ..receipts import Receipts
@@ -76,7 +69,12 @@ def run(args: argparse.Namespace) -> Outcome:
         raise MyopiaError(f"{args.out} holds the uncloaked {clean.name}. Choose an --out that is safe to post whole.")
     require_writable(args.out)
     face_model, backbone = face_model_at_hand(args.face_model), load_model(args)
-    protect = Protector(backbone, settings, seed=args.seed, references=load_photos(references), face_model=face_model)
+    placement = place(args.device, args.precision)
+    others: list[Any] = [load_vae(placement, name) for name in args.also_vae]
+    others += [load_backbone(name, placement) for name in args.also_model]
+    protect = Protector(
+        backbone, settings, seed=args.seed, references=load_photos(references), face_model=face_model, others=others
+    )
     keeper, pairs = (
         Keeper(protect, chosen, Receipts(cache("receipts"))),
         own_share([*zip(sources, targets, strict=True)]),

@@ -1,15 +1,18 @@
 """What training will need, worked out before it starts."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from itertools import dropwhile
 
 from ..backbone.base import Backbone
 from ..backbone.lora import adaptable
-from ..backbone.memory import GB, RECOMPUTED, Plan, by_area, denoiser_bytes, plans
+from ..backbone.memory import GB, Plan, by_area, denoiser_bytes, plans, recomputing_denoiser_bytes
 from ..errors import MyopiaError
 from .settings import RECIPES, ProbeSettings
 
 VAE_VALUES = 1000  # alive at once for each pixel while a sample is decoded
+SMALLEST = Plan(recompute=True)
 
 
 def _optimiser_bytes(backbone: Backbone, settings: ProbeSettings) -> int:
@@ -23,14 +26,17 @@ def _optimiser_bytes(backbone: Backbone, settings: ProbeSettings) -> int:
 
 def fitting_plans(backbone: Backbone, settings: ProbeSettings, free: int) -> list[Plan]:
     """The ways to train with these settled settings in `free` bytes. With none, it raises and says what would fit."""
-    activations = by_area(partial(denoiser_bytes, backbone), 64)
 
-    def needs(settings: ProbeSettings, plan: Plan = Plan(recompute=True)) -> float:  # noqa: B008
-        kept = plan.batch * activations(settings.size**2) * (RECOMPUTED if plan.recompute else 1)
+    @cache
+    def activations(recompute: bool) -> Callable[[float], float]:
+        return by_area(partial(recomputing_denoiser_bytes if recompute else denoiser_bytes, backbone), 64)
+
+    def needs(settings: ProbeSettings, plan: Plan = SMALLEST) -> float:
+        kept = plan.batch * activations(plan.recompute)(settings.size**2)
         decoding = VAE_VALUES * backbone.vae.dtype.itemsize * settings.size**2
         return max(_optimiser_bytes(backbone, settings) + kept, decoding)
 
-    if found := [plan for plan in plans(settings.batch) if needs(settings, plan) <= free]:
+    if found := list(dropwhile(lambda plan: needs(settings, plan) > free, plans(settings.batch))):
         return found
     fitting = []
     for method in RECIPES:

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from ..backbone.base import Backbone
 from ..backbone.chance import Chance
-from ..backbone.lora import attach_adapters, kohya_weights, parameters_of
+from ..backbone.lora import attach_adapters, parameters_of
+from ..backbone.stored import StoredLinear
 from ..errors import MyopiaError
 from .settings import ProbeSettings
 
@@ -24,10 +25,13 @@ class Trainable:
 
 def lora(fork: Backbone, key: str, settings: ProbeSettings, chance: Chance) -> Trainable:
     adapters = attach_adapters(fork.networks[key], settings.rank, chance, convolutions=True)
-    return Trainable(parameters_of(adapters), lora=lambda: kohya_weights(key, adapters, fork.lora_names))
+    return Trainable(parameters_of(adapters), lora=lambda: fork.lora_names.weights(key, adapters))
 
 
 def dreambooth(fork: Backbone, key: str, settings: ProbeSettings, chance: Chance) -> Trainable:
+    for layer in fork.networks[key].modules():
+        if isinstance(layer, StoredLinear):
+            layer.make_trainable()
     weights = {name: each for name, each in fork.networks[key].named_parameters() if each.is_floating_point()}
     shared = {name: each.data for name, each in weights.items()}
     return Trainable(

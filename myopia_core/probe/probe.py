@@ -13,7 +13,7 @@ from ..backbone.base import Backbone
 from ..backbone.chance import Chance
 from ..backbone.devices import free_bytes
 from ..backbone.memory import Plan, within_memory
-from ..backbone.sampling import sample, starting_noise
+from ..backbone.sampling import sample, starting_noise, usual_guidance
 from ..backbone.training import Example, Prompts, Trainer
 from ..errors import MyopiaError
 from ..images import quantise
@@ -23,7 +23,7 @@ from .class_images import class_latents
 from .crops import training_crops
 from .memory import fitting_plans
 from .methods import METHODS, Trainable
-from .settings import GUIDANCE, SMALL_BATCH, SMALL_DENOISER, SMALL_GUIDANCE, ProbeSettings
+from .settings import SMALL_BATCH, SMALL_DENOISER, SMALL_GUIDANCE, ProbeSettings
 
 SAMPLING_BATCH = 4
 LOOK_EVERY = 100  # steps between looks at whether gradients are usable
@@ -37,7 +37,7 @@ class Probed:
     trained: dict[str, Trainable]  # by the keys of `Backbone.networks`
 
     def lora(self) -> dict[str, Tensor]:
-        """With kohya's keys. Empty for the other methods."""
+        """Empty for the other methods."""
         return {key: weight for each in self.trained.values() for key, weight in each.lora().items()}
 
     def __str__(self) -> str:
@@ -64,7 +64,7 @@ def settle(backbone: Backbone, settings: ProbeSettings) -> ProbeSettings:
         steps=settings.steps or recipe.steps,
         batch=settings.batch or (SMALL_BATCH if small else recipe.batch),
         rate=settings.rate or (recipe.small_rate if small else recipe.rate),
-        guidance=settings.guidance or (SMALL_GUIDANCE if small else GUIDANCE),
+        guidance=settings.guidance or (SMALL_GUIDANCE if small else usual_guidance(backbone)),
         size=(settings.size or backbone.native_size) // backbone.multiple * backbone.multiple,
     )
 

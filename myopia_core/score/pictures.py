@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 from torch import Tensor
 
 from ..images import as_rgb, from_pil, thumbnail, to_pil
 from ..progress import smoothed
-from ..sheet import GAP, Tile, sheet, stacked, text_block
+from ..sheet import GAP, Tile, font_of, sheet, stacked, text_block
 from .faces import Face
 from .identity import Person, Score
 from .report import PHOTOS, RUNS, Report
@@ -54,7 +54,7 @@ def score_sheet(images: Sequence[Tensor], score: Score, person: Person) -> Tenso
 def loss_plot(curves: Mapping[str, Sequence[float]], height: int = 240) -> Tensor:
     smooth = {name: np.array(smoothed(losses)) for name, losses in curves.items()}
     low, high = min(map(min, smooth.values())), max(map(max, smooth.values()))
-    canvas, font = Image.new("RGB", (WIDTH, height), "white"), ImageFont.load_default(14)
+    canvas, font = Image.new("RGB", (WIDTH, height), "white"), font_of(14)
     draw, (left, top, right, bottom) = ImageDraw.Draw(canvas), (60, 28, WIDTH - GAP, height - 24)
     draw.rectangle((left, top, right, bottom), outline="#d0d7de")
     draw.text((left, 6), "Training loss (moving average):", "black", font)

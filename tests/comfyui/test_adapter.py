@@ -62,7 +62,7 @@ def with_lora(model, clip):
 
 
 class TestContract(BackboneContract):
-    @pytest.fixture(scope="class", params=["prior", "sd1", "sd2-v", "sdxl", "flow"])
+    @pytest.fixture(scope="class", params=["prior", "sd1", "sd2-v", "sdxl", "flow", "flux"])
     @classmethod
     def backbone(cls, request, loaded):
         with torch.inference_mode():  # as the host runs a node
@@ -74,9 +74,9 @@ class TestContract(BackboneContract):
                 [model] = ModelSamplingDiscrete().patch(model, "v_prediction", zsnr=False)
             elif request.param != "sd1":
                 model, clip = host.small_model(request.param)
-                vae = host.random_vae(16 if request.param == "flow" else 4)
+                vae = host.random_vae(16 if request.param in ("flow", "flux") else 4)
             with borrowed(vae, model, clip) as backbone:
-                assert backbone.schedule.prediction == {"sd2-v": "v_prediction", "flow": "flow"}.get(
+                assert backbone.schedule.prediction == {"sd2-v": "v_prediction", "flow": "flow", "flux": "flow"}.get(
                     request.param, "epsilon"
                 )
                 yield backbone
@@ -230,6 +230,44 @@ def test_a_lora_trained_in_the_host_has_the_keys_of_one_trained_in_diffusers_and
     assert (samples_of(DiffusersBackbone(pipeline, "")) - expected).abs().mean() < 0.1 * (
         untrained - expected
     ).abs().mean()
+
+
+def fp8(weights, scaled):
+    """As the two kinds of fp8 file hold a model."""
+    stored = {"scaled_fp8": torch.empty(0, dtype=torch.float8_e4m3fn)} if scaled else {}
+    for name, weight in weights.items():
+        if weight.ndim == 2 and scaled:
+            stored[name.replace(".weight", ".scale_weight")] = scale = weight.abs().max() / 400
+            weight = weight / scale
+        stored[name] = weight.to(torch.float8_e4m3fn) if weight.ndim == 2 else weight
+    return stored
+
+
+@pytest.mark.parametrize("storage", ["plain", "fp8", "scaled fp8"])
+@pytest.mark.parametrize("family", ["sdxl", "flow", "flux"])
+@torch.inference_mode()
+def test_later_families_train_and_take_that_lora_upstream_as_the_host_does(family, storage, tmp_path):
+    weights = host.denoiser_weights(family)
+    options = {"dtype": torch.float8_e4m3fn} if storage == "fp8" else {}
+    model, clip = host.small_model(family, weights if storage == "plain" else fp8(weights, not options), **options)
+    vae = host.random_vae(4 if family == "sdxl" else 16)
+    with borrowed(vae, model, clip) as backbone:
+        assert (min(each.itemsize for each in backbone.networks["unet"].parameters()) == 1) == (storage == "fp8")
+        untrained = samples_of(backbone)
+        probed = probe(backbone, [face()], replace(ATTACKER, rate=0.01, rank=4), cache=tmp_path)
+        tuned = with_training(model, clip, probed.trained)
+    with borrowed(vae, *tuned) as backbone:
+        assert (samples_of(backbone) - probed.samples[0]).abs().mean() < 0.25 * (
+            untrained - probed.samples[0]
+        ).abs().mean()
+        assert Protector(backbone, replace(PRESETS["balanced"], steps=1, size=64))(face()).report.rms > 0
+
+
+def test_dreambooth_trains_weights_that_are_stored_in_fp8(tmp_path):
+    model, clip = host.small_model("flow", dtype=torch.float8_e4m3fn)
+    with torch.inference_mode(), borrowed(host.random_vae(16), model, clip) as backbone:
+        probed = probe(backbone, [face()], replace(ATTACKER, method="dreambooth"), cache=tmp_path)
+    assert probed.trained["unet"].changes()["joint_blocks.0.x_block.attn.qkv.weight"].abs().mean() > 1e-4
 
 
 def test_what_does_not_fit_together_is_refused(loaded):

@@ -124,6 +124,12 @@ def test_eot_chains_shows_a_draw_and_reaches_protect(server):
     assert not torch.equal(load_photo(server.files(run, "save")[0]), saved(server, graph(server))[0])
 
 
+def test_another_model_reaches_protect(server):
+    prompt = graph(server, model=None, clip=None, more_models=["more", 0])
+    run = server.run(prompt | {"more": node("MyopiaAnotherModel", vae=VAE, model=MODEL, clip=CLIP)})
+    assert "and SD15" in run.outputs["summary"]["text"][0] and "2 surrogate steps" in run.outputs["summary"]["text"][0]
+
+
 def test_the_cloak_stays_inside_a_mask(server):
     masks = {
         "black": node("SolidMask", value=0, width=90, height=70),

@@ -6,9 +6,12 @@ from myopia_core.backbone.base import denoising_loss
 from myopia_core.backbone.chance import Chance
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.loading import load_backbone, observed_prediction
+from myopia_core.backbone.memory import GB, saved_bytes
 from myopia_core.backbone.pipelines import DiffusersBackbone
 from myopia_core.backbone.sampling import sample
 from myopia_core.backbone.schedule import Schedule
+from myopia_core.backbone.shadow import shadow
+from myopia_core.backbone.stored import Room, keep_stored
 from myopia_core.errors import MyopiaError
 from support.contract import BackboneContract
 from support.photos import digest
@@ -18,7 +21,7 @@ CPU = place("cpu", "fp32")
 
 
 class TestContract(BackboneContract):
-    @pytest.fixture(scope="class", params=["prior", "sd1", "sd2-v", "sdxl", "flow"])
+    @pytest.fixture(scope="class", params=["prior", "sd1", "sd2-v", "sdxl", "flow", "flux"])
     @classmethod
     def backbone(cls, request):
         return request.getfixturevalue("prior") if request.param == "prior" else tiny_backbone(request.param)
@@ -54,6 +57,32 @@ def test_sampling_agrees_with_the_pipeline():
     assert (ours - theirs).norm() < 0.02 * theirs.norm()
 
 
+def test_flux_is_packed_and_guided_as_its_pipeline_does_it():
+    pipeline, start = tiny_pipeline("flux"), Chance(0, CPU.device).normal(1, 16, 6, 8)
+    backbone, packed = DiffusersBackbone(pipeline, ""), pipeline._pack_latents(start, 1, 16, 6, 8)
+    ours = sample(backbone, start, *(backbone.condition(text, (48, 64)) for text in ("a cat", "")), steps=1)
+    options = {"height": 48, "width": 64, "num_inference_steps": 1, "max_sequence_length": 256, "output_type": "latent"}
+    theirs = pipeline._unpack_latents(pipeline("a cat", latents=packed, **options).images, 48, 64, 8)
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+
+
+def test_a_stored_layer_gives_a_plain_ones_gradient_and_keeps_no_wide_copy():
+    plain, features = torch.nn.Linear(8, 4).requires_grad_(False), torch.ones(3, 8, requires_grad=True)
+    stored = shadow(plain, lambda name, each: each.to(torch.float8_e4m3fn) if name == "weight" else each)
+    plain.weight.copy_(stored.weight)
+    keep_stored(stored, CPU.device, torch.float32)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each(features).square().sum(), features) for each in (plain, stored))
+    )
+    assert saved_bytes(stored, lambda: stored(features)) == 0
+
+
+def test_weights_beyond_the_devices_room_stay_in_main_memory(monkeypatch):
+    monkeypatch.setattr("myopia_core.backbone.stored.free_bytes", lambda device: 4 * GB + 1000)
+    room = Room(torch.device("meta"), 1024)
+    assert [room.place(torch.ones(100)).device.type for _ in range(4)] == ["meta", "meta", "cpu", "cpu"]
+
+
 def test_a_backbone_shares_the_pipelines_memory_and_changes_nothing_in_it():
     pipeline = tiny_pipeline("sd1")
     unet, weights = pipeline.unet, digest(pipeline.unet)
@@ -63,7 +92,7 @@ def test_a_backbone_shares_the_pipelines_memory_and_changes_nothing_in_it():
     assert pipeline.unet is unet and unet.conv_in.weight.requires_grad and digest(unet) == weights
 
 
-@pytest.mark.parametrize("family", ["sd1", "sd2-v", "sdxl", "flow"])
+@pytest.mark.parametrize("family", ["sd1", "sd2-v", "sdxl", "flow", "flux"])
 def test_loads_a_folder(family, tmp_path):
     tiny_pipeline(family).save_pretrained(tmp_path)
     loaded, made = load_backbone(str(tmp_path), CPU), tiny_backbone(family)
@@ -94,7 +123,7 @@ def test_what_a_network_predicts_is_observed_whatever_its_label(prior, truth, la
         ("model.ckpt", b"x", "pickle"),
         ("cut.safetensors", b"\x10\0\0\0", "Cannot load"),
         ("lora.safetensors", b"\x02\0\0\0\0\0\0\0{}", "not a whole"),
-        ("flux/model_index.json", b'{"_class_name": "FluxPipeline"}', "FluxPipeline models are not supported"),
+        ("other/model_index.json", b'{"_class_name": "KolorsPipeline"}', "KolorsPipeline models are not supported"),
         ("empty/notes.txt", b"", "model_index.json"),
     ],
 )

@@ -9,6 +9,8 @@ import torch
 from PIL import Image
 
 from myopia_core.cli import main
+from myopia_core.cloak.eot import example
+from myopia_core.cloak.settings import Transform
 from myopia_core.photos import load_photo, save_photo
 from support.photos import cat, face
 
@@ -123,6 +125,22 @@ def test_nothing_is_overwritten_unasked_and_an_original_never(protect, capsys):
 def test_bad_arguments_get_a_message(protect, capsys, arguments, message):
     assert protect(*arguments) == 1
     assert message in capsys.readouterr().err
+
+
+def test_eot_shows_the_cores_draw():
+    assert main(["eot", "in/me.png", "--out", "eot.png", "--eot", "jpeg:2", "--seed", "3"]) == 0
+    assert torch.equal(load_photo(Path("eot.png")), example(face(70, 90), [Transform("jpeg", 2)], 3))
+
+
+def test_doctor_says_what_is_there_and_how_to_get_what_is_not(capsys, monkeypatch):
+    assert main(["doctor", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["versions"]["torch"] == torch.__version__ and found["face_model"] == "test-faces."
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    monkeypatch.setenv("MYOPIA_FACE_MODEL", "in")
+    assert main(["doctor"]) == 1
+    errors = capsys.readouterr().err
+    assert "pip install pillow-heif" in errors and "There is no face model in in" in errors
 
 
 def test_mask_is_an_rgb_png_of_0_and_255_at_the_photos_size(capsys):

@@ -5,8 +5,9 @@ import torch
 
 from myopia_core.backbone.chance import Chance
 from myopia_core.cloak.descent import Descent, Term
-from myopia_core.cloak.noise import half_normal_timestep, sign_descent
+from myopia_core.cloak.noise import sign_descent
 from myopia_core.cloak.settings import PRESETS
+from myopia_core.cloak.target import half_normal_timestep
 from myopia_core.errors import MyopiaError
 from support.photos import face
 

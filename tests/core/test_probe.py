@@ -32,7 +32,8 @@ def distance(first, second):
 
 @pytest.mark.parametrize("method", RECIPES)
 @pytest.mark.parametrize(
-    ("family", "dtype"), [("sd1", torch.float32), ("sdxl", torch.bfloat16), ("flow", torch.float32)]
+    ("family", "dtype"),
+    [("sd1", torch.float32), ("sdxl", torch.bfloat16), ("flow", torch.float32), ("flux", torch.float32)],
 )
 def test_each_method_changes_the_samples_and_not_the_model(method, family, dtype, tmp_path):
     backbone, seen = tiny_backbone(family, dtype), []
@@ -73,6 +74,15 @@ def test_diffusers_loads_the_lora_and_samples_the_same(family, tmp_path):
     pipeline.load_lora_weights(dict(lora))
     networks = [each for each in pipeline.components.values() if isinstance(each, torch.nn.Module)]
     assert sum(".lora_A." in name for each in networks for name in each.state_dict()) == len(lora) / 3
+    loaded = generate(DiffusersBackbone(pipeline, ""), QUICK, 0)
+    assert distance(loaded, probed.samples) < 0.01 * distance(generate(backbone, QUICK, 0), probed.samples)
+
+
+@pytest.mark.parametrize("family", ["flow", "flux"])
+def test_diffusers_loads_the_lora_of_a_flow_model(family, tmp_path):
+    backbone, pipeline = tiny_backbone(family), tiny_pipeline(family)
+    probed = probe(backbone, PHOTOS, QUICK, cache=tmp_path)
+    pipeline.load_lora_weights(probed.lora())
     loaded = generate(DiffusersBackbone(pipeline, ""), QUICK, 0)
     assert distance(loaded, probed.samples) < 0.01 * distance(generate(backbone, QUICK, 0), probed.samples)
 

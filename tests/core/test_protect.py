@@ -11,13 +11,14 @@ from myopia_core.backbone.devices import place
 from myopia_core.backbone.pipelines import DiffusersBackbone
 from myopia_core.cloak.eot import TRANSFORMS
 from myopia_core.cloak.frame import Frame, mask_pictures
-from myopia_core.cloak.noise import half_normal_timestep
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS, MaskSettings, Transform
+from myopia_core.cloak.target import half_normal_timestep
 from myopia_core.errors import MyopiaError
 from myopia_core.images import quantise, resize, to_levels, working_size
+from support.contract import loss_on
 from support.operations import Operations
-from support.photos import cat, face
+from support.photos import cat, face, portrait
 from support.pipelines import tiny_backbone
 
 QUICK = replace(PRESETS["paper"], steps=4, size=64, pace=6.0, rounds=2, surrogate_steps=1, class_images=1)
@@ -102,6 +103,39 @@ def test_references_are_what_the_surrogate_learns(backbone):
     assert torch.equal(own, same) and not torch.equal(own, other)
 
 
+def test_a_cloak_against_two_models_lowers_the_loss_of_both(backbone):
+    flux, settings = tiny_backbone("flux"), replace(PRESETS["balanced"], steps=12, size=64, eot=(), surrogate_steps=0)
+
+    def gains(cloaked):
+        losses = [
+            [loss_on(each, each.vae.encode(x[None]), [0.9] * 64) for x in (face(), cloaked.image)]
+            for each in (backbone, flux)
+        ]
+        return torch.tensor([clean - after for clean, after in losses])
+
+    first, second = (gains(Protector(each, settings)(face())) for each in (backbone, flux))
+    both = gains(Protector(backbone, settings, others=[flux])(face()))
+    assert both[0] > 0.3 * first[0] > second[0] and both[1] > 0.3 * second[1] > first[1]
+
+
+def test_each_model_works_at_its_own_size(backbone):
+    small = backbone.fork()
+    small.native_size, larger = 64, backbone.fork()
+    larger.native_size = 128
+    report = Protector(small, replace(QUICK, size=0), others=[larger])(face(200, 200)).report
+    assert (report.faces[0].working_size, report.surrogate_steps) == ((128, 128), 4)
+
+
+def test_a_second_vae_reaches_the_shading_and_is_refused_where_there_is_none(backbone, face_model):
+    settings, vae = replace(PRESETS["balanced"], steps=1, size=64), tiny_backbone("flux").vae
+    alone, both = (
+        Protector(backbone, settings, face_model=face_model, others=each)(portrait()) for each in ([], [vae])
+    )
+    assert not torch.equal(alone.image, both.image)
+    with pytest.raises(MyopiaError, match="only the identity term"):
+        Protector(backbone, settings, others=[vae])
+
+
 def test_grey_half_precision_and_alpha_inputs(backbone):
     protect, photo = Protector(backbone, QUICK), face()
     expected, alpha = protect(photo).image, cat()[:1]
@@ -172,7 +206,7 @@ def test_more_steps_add_no_read_back_upload_prompt_encoding_or_weight_gradient(f
     assert counts[2]["weight gradient"] == counts[1]["weight gradient"]  # the surrogate's own
     for waits in ("_local_scalar_dense", "nonzero", "lift_fresh"):
         assert counts[3][waits] == counts[1][waits]
-    assert encoded == [settings.prompt] * 4
+    assert [*filter(None, encoded)] == [settings.prompt] * 4  # the memory estimate uses the empty one
 
 
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])

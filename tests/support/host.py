@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import pkgutil
 import sys
 from functools import cache
 
@@ -9,6 +10,7 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
+import myopia_core
 from support import CACHE, ROOT
 
 COMFYUI = ROOT / os.environ.get("COMFYUI_DIR", CACHE / "ComfyUI")
@@ -30,6 +32,7 @@ UNETS = {
     },
 }
 SHALLOW_CLIPS = {f"clip_{name}_model_config": {"num_hidden_layers": 3} for name in "lgh"}
+SHALLOW_CLIPS["t5xxl_model_config"] = {"num_layers": 1, "d_ff": 8, "d_kv": 2, "num_heads": 2}
 
 
 @cache
@@ -42,6 +45,11 @@ def import_host():
     spec = importlib.util.spec_from_file_location("pack", ROOT / "__init__.py")
     sys.modules["pack"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["pack"])
+    # The tests hand the pack's objects to the core, so both must be the one core.
+    sys.modules["pack.myopia_core"] = myopia_core
+    for module in pkgutil.walk_packages(myopia_core.__path__, "myopia_core."):
+        if not module.name.endswith("__main__"):
+            sys.modules[f"pack.{module.name}"] = importlib.import_module(module.name)
 
 
 def randomised(module):
@@ -57,9 +65,16 @@ def randomised(module):
 
 def denoiser_weights(family):
     import comfy.ops
+    from comfy.ldm.flux.model import Flux
     from comfy.ldm.modules.diffusionmodules.mmdit import MMDiT
     from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 
+    if family == "flux":
+        shape = {"in_channels": 16, "out_channels": 16, "vec_in_dim": 768, "context_in_dim": 4096, "hidden_size": 128}
+        blocks = {"mlp_ratio": 4.0, "num_heads": 1, "depth": 1, "depth_single_blocks": 1, "qkv_bias": True}
+        places = {"axes_dim": [16, 56, 56], "theta": 10000, "patch_size": 2, "txt_ids_dims": []}
+        model = Flux(**shape, **blocks, **places, guidance_embed=True, operations=comfy.ops.disable_weight_init)
+        return randomised(model).state_dict()
     if family != "flow":
         return randomised(UNetModel(**UNET, **UNETS[family], num_heads=8, legacy=False)).state_dict()
     context = {"target": "torch.nn.Linear", "params": {"in_features": 4096, "out_features": 128}}
@@ -88,11 +103,11 @@ def random_vae(channels):
 
 
 @torch.inference_mode()
-def small_model(family, **model_options):
+def small_model(family, weights=None, **model_options):
     """MODEL and CLIP, made in inference mode as the host makes them."""
     import comfy.sd
 
-    model = comfy.sd.load_diffusion_model_state_dict(denoiser_weights(family), model_options)
+    model = comfy.sd.load_diffusion_model_state_dict(weights or denoiser_weights(family), model_options)
     target = model.model.model_config.clip_target(
         {f"text_encoders.clip_{name}.transformer.text_model.final_layer_norm.weight": None for name in "lg"}
     )

@@ -4,7 +4,14 @@ import string
 
 import diffusers
 import torch
-from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
+from transformers import (
+    CLIPTextConfig,
+    CLIPTextModel,
+    CLIPTextModelWithProjection,
+    CLIPTokenizer,
+    T5Config,
+    T5EncoderModel,
+)
 
 from myopia_core.backbone.pipelines import DiffusersBackbone
 
@@ -50,6 +57,24 @@ def _unet(**config):
 def tiny_pipeline(family):
     torch.manual_seed(0)
     text = {"tokenizer": tokenizer(), "tokenizer_2": tokenizer(), "text_encoder_2": _clip(CLIPTextModelWithProjection)}
+    if family == "flux":
+        sizes = {"joint_attention_dim": WIDTH, "pooled_projection_dim": WIDTH, "axes_dims_rope": (2, 4, 2)}
+        return diffusers.FluxPipeline(
+            transformer=diffusers.FluxTransformer2DModel(
+                num_layers=1,
+                num_single_layers=1,
+                attention_head_dim=8,
+                num_attention_heads=2,
+                guidance_embeds=True,
+                **sizes,
+            ),
+            scheduler=diffusers.FlowMatchEulerDiscreteScheduler(use_dynamic_shifting=True),
+            vae=_vae(latent_channels=16, scaling_factor=0.3611, shift_factor=0.1159),
+            text_encoder=_clip(),
+            text_encoder_2=T5EncoderModel(T5Config(vocab_size=54, d_model=WIDTH, d_kv=4, d_ff=8, num_layers=1)).eval(),
+            tokenizer=tokenizer(),
+            tokenizer_2=tokenizer(),
+        )
     if family == "flow":
         transformer = diffusers.SD3Transformer2DModel(
             in_channels=16,

@@ -1,0 +1,79 @@
+"""Differentiable twins of ComfyUI's networks.
+
+The host's loaded weights cannot be differentiated: they are inference tensors, they may sit partly off the device,
+and dynamic VRAM takes each one away as soon as its layer has run, before a backward pass could use it. So the host is
+asked to unload, and twins of its networks take their place on the device for as long as a node runs. A twin's weight
+is the host's own memory when it needs no move, cast or LoRA. This is the same for every loader and VRAM mode.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import comfy.lora
+import torch
+from comfy.ldm.flux.layers import DoubleStreamBlock, SingleStreamBlock
+from comfy.ldm.modules.diffusionmodules.model import AttnBlock, pytorch_attention
+from comfy.quant_ops import QuantizedTensor
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+
+from ..myopia_core.backbone.shadow import alias, shadow
+from ..myopia_core.backbone.stored import Room, keep_stored, linear_layers
+from ..myopia_core.errors import MyopiaError
+
+# How the host streams a layer's weights to the device. A twin has its own way, and its LoRAs are merged.
+STREAMING = ("_v", "_v_weight", "_v_bias", "_v_signature", "_prefetch", "weight_function", "bias_function")
+
+
+def _own_inputs(module: nn.Module, *inputs: Any) -> Any:
+    """The host adds to this module's input in place, and the backward pass needs it as it was."""
+    return tree_map_only(Tensor, lambda each: each.clone(), inputs)
+
+
+def guard_inputs(network: nn.Module) -> None:
+    for module in network.modules():
+        if isinstance(module, nn.LayerNorm | DoubleStreamBlock | SingleStreamBlock):
+            module.register_forward_pre_hook(_own_inputs, with_kwargs=True)
+
+
+def _plain(tensor: Tensor) -> Tensor:
+    if isinstance(tensor, QuantizedTensor):
+        return alias(tensor.dequantize())
+    if type(tensor) not in (Tensor, nn.Parameter):
+        raise MyopiaError(f"Quantised weights ({type(tensor).__name__}) have no gradient. Load the plain or fp8 model.")
+    # Dynamic VRAM leaves a weight that the file lacks without memory, and runs it as zeros.
+    return torch.zeros(tensor.shape) if tensor.is_meta else alias(tensor)
+
+
+def twin_of(
+    patcher: Any,
+    device_for: Callable[[str], torch.device],
+    dtype_for: Callable[[str, Tensor], torch.dtype],
+    room: Room | None = None,
+) -> Any:
+    """Of an unloaded patcher's network, with its weight patches. `room` places its linear weights."""
+    linear = linear_layers(patcher.model)
+
+    def convert(name: str, tensor: Tensor) -> Tensor:
+        weight, device, patched = _plain(tensor), device_for(name), name in patcher.patches
+        dtype = dtype_for(name, weight)
+        if patched:
+            weight = weight.to(device, torch.float32, copy=True)
+            weight = comfy.lora.calculate_weight(patcher.patches[name], weight, name)
+            dtype = dtype if dtype.itemsize > 1 else torch.bfloat16  # fp8 would round the patch away
+        if weight.is_floating_point() and not (name in linear and weight.itemsize == 1):
+            weight = weight.to(dtype)
+        return room.place(weight) if room and name in linear else weight.to(device)
+
+    with torch.no_grad():
+        twin = shadow(patcher.model, convert)
+    for name, layer in linear_layers(twin).items():
+        keep_stored(layer, device_for(name), dtype_for(name, torch.empty(0)))
+    for module in twin.modules():
+        for attribute in STREAMING:
+            vars(module).pop(attribute, None)
+        if isinstance(module, AttnBlock):
+            module.optimized_attention = pytorch_attention
+        if getattr(module, "fused_norm", None) is True:  # an inference-only kernel of newer hosts
+            module.fused_norm = False
+    return twin
