@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.metadata import distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,7 +31,8 @@ def pip_install(*arguments: str) -> None:
 if missing := [package for module, package in PACKAGES.items() if find_spec(module) is None]:
     with TemporaryDirectory() as folder:
         installed = Path(folder, "installed.txt")  # as constraints, so that pip changes none of them
-        installed.write_bytes(subprocess.check_output([sys.executable, "-m", "pip", "list", "--format=freeze"]))
+        names = {each.metadata["Name"] for each in distributions()} - {None}
+        installed.write_text("\n".join(f"{name}=={version(name)}" for name in names), encoding="utf-8")
         pip_install(*missing, "--constraint", str(installed))
 if find_spec("insightface") is None:
     pip_install("--no-deps", "insightface>=2")  # it would bring its own builds of both

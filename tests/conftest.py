@@ -38,3 +38,11 @@ def tiny_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny")
     tiny_pipeline("sd1").save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    from support.server import serving
+
+    with serving(tmp_path_factory.mktemp("comfyui"), "--cpu") as running:
+        yield running

@@ -8,5 +8,5 @@ export function card() {
     title.dataset.tone = tone;
     root.replaceChildren(title, element("div", { className: "myopia-text" }, lines.join("\n")));
   }
-  return { root, height: 150, show };
+  return { root, key: "myopia_card", height: 150, show };
 }

@@ -44,7 +44,10 @@ export function compare() {
     const [frame, picture] = [stage, before].map((each) => each.getBoundingClientRect());
     const clamp = (share) => Math.min(1, Math.max(0, share));
     if (!state.zoomed) slider.value = (100 * (event.clientX - frame.left)) / frame.width;
-    else Object.assign(state, { x: clamp(state.x - event.movementX / picture.width), y: clamp(state.y - event.movementY / picture.height) });
+    else {
+      state.x = clamp(state.x - event.movementX / picture.width);
+      state.y = clamp(state.y - event.movementY / picture.height);
+    }
     draw();
   }
 
@@ -64,5 +67,5 @@ export function compare() {
     draw({ photos });
   }
   const root = element("div", {}, element("nav", {}, ...tabs, zoom), chooser, stage, slider, note);
-  return { root, height: 400, grows: true, show };
+  return { root, key: "myopia_views", height: 400, grows: true, show };
 }

@@ -16,5 +16,6 @@ export function loss() {
     line.setAttribute("points", values.map(point).join(" "));
     caption.textContent = `Step ${steps}: loss ${values.at(-1).toFixed(3)}, from ${values[0].toFixed(3)} (moving average)`;
   }
-  return { root: element("div", {}, caption, element("div", { className: "myopia-stage" }, plot)), height: 140, show };
+  const root = element("div", {}, caption, element("div", { className: "myopia-stage" }, plot));
+  return { root, key: "myopia_loss", height: 140, show };
 }

@@ -7,7 +7,7 @@ import { element } from "./element.js";
 import { loss } from "./loss.js";
 import { upload } from "./upload.js";
 
-// Each takes the node, and gives its root element, its least height, and what to do with the node's output.
+// Each takes the node, and gives its root element, its least height, and what to `show` of an output that has its `key`.
 const PANELS = {
   MyopiaProtect: compare,
   MyopiaDreamBoothProbe: loss,
@@ -25,12 +25,16 @@ function panelOf(id) {
   return panels.get(graph?.getNodeById(path.at(-1)));
 }
 
+function show(panel, output) {
+  if (output?.[panel?.key]) panel.show(output);
+}
+
 app.registerExtension({
   name: "myopia",
   setup() {
     document.head.append(element("link", { rel: "stylesheet", href: new URL("myopia.css", import.meta.url) }));
-    api.addEventListener("executed", ({ detail }) => detail.output && panelOf(detail.display_node)?.show(detail.output));
-    api.addEventListener("myopia.loss", ({ detail }) => panelOf(detail.node)?.show({ myopia_loss: [detail] }));
+    api.addEventListener("executed", ({ detail }) => show(panelOf(detail.display_node), detail.output));
+    api.addEventListener("myopia.loss", ({ detail }) => show(panelOf(detail.node), { myopia_loss: [detail] }));
   },
   nodeCreated(node) {
     const panel = PANELS[node.comfyClass]?.(node);
@@ -44,7 +48,6 @@ app.registerExtension({
     node.setSize([Math.max(node.size[0], 340), node.computeSize()[1]]);
   },
   loadedGraphNode(node) {
-    const output = app.nodeOutputs?.[node.id]; // the page rebuilds its nodes on undo and when tabs change
-    if (output) panels.get(node)?.show(output);
+    show(panels.get(node), app.nodeOutputs?.[node.id]); // the page rebuilds its nodes on undo and when tabs change
   },
 });

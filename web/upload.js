@@ -36,5 +36,6 @@ export function upload(node) {
   const fresh = () => `album-${Math.random().toString(36).slice(2, 8)}`;
   const current = () => (choice.value === "." ? fresh() : choice.value);
   const buttons = element("nav", {}, ...button("New album…", fresh), ...button("Add photos…", current));
-  return { root: element("div", {}, buttons, note), height: 90, show: (output) => (note.textContent = output.myopia_note) };
+  const show = (output) => (note.textContent = output.myopia_note);
+  return { root: element("div", {}, buttons, note), key: "myopia_note", height: 90, show };
 }

@@ -43,11 +43,12 @@ def saved(server, prompt, name="save"):
 def test_every_node_is_documented_and_no_seed_changes_between_queues(server):
     ours = {name: each for name, each in server.get("/object_info").json().items() if name.startswith("Myopia")}
     assert {"MyopiaProtect", "MyopiaJNDMask", "MyopiaEoTAugment", "MyopiaSavePhotos"} <= set(ours)
-    for each in ours.values():
+    for name, each in ours.items():
+        assert server.get(f"/extensions/myopia/docs/{name}.md").text.startswith(f"# {each['display_name']}\n")
         assert each["category"] == "MYOPIA" and each["description"] and all(each["output_tooltips"])
-        for name, (_, spec) in (each["input"]["required"] | each["input"].get("optional", {})).items():
+        for key, (_, spec) in (each["input"]["required"] | each["input"].get("optional", {})).items():
             assert spec["tooltip"]
-            assert name != "seed" or spec["control_after_generate"] is False
+            assert key != "seed" or spec["control_after_generate"] is False
 
 
 @pytest.mark.parametrize(("wiring", "model"), [({}, "SD15"), ({"model": None, "clip": None}, "an approximation")])

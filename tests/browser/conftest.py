@@ -1,0 +1,49 @@
+"""ComfyUI's page in Chromium. What it queues reaches the real server, with fewer steps and pixels."""
+
+import json
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from myopia_core.photos import save_photo
+from support.browser import ComfyPage, page_at
+from support.photos import group, portrait, stranger
+
+SMALL = {
+    "MyopiaSettings": {"steps": 1, "size": 64, "surrogate_steps": 1},
+    "MyopiaProbeSettings": {"batch": 1, "size": 64, "samples": 1, "sampler_steps": 2},
+    "EmptyLatentImage": {"width": 64, "height": 64, "batch_size": 2},
+    "ImageScale": {"width": 64, "height": 64},
+    "KSampler": {"steps": 2},
+    "TrainLoraNode": {"steps": 1, "rank": 2, "training_dtype": "fp32", "lora_dtype": "fp32"},
+}
+
+
+def shrink(route):
+    body = route.request.post_data_json
+    prompt = body["prompt"]
+    prompt["small"] = {"class_type": "MyopiaSettings", "inputs": {}}
+    for node in prompt.values():
+        node["inputs"] |= SMALL.get(node["class_type"], {})
+        if node["class_type"] == "MyopiaProtect":
+            node["inputs"].setdefault("settings", ["small", 0])
+        if node["class_type"] == "MyopiaReport":
+            node["inputs"].pop("vae", None)  # round trips at 512 px take minutes on a CPU; the quick check has them
+    route.continue_(post_data=json.dumps(body))
+
+
+@pytest.fixture(scope="module")
+def comfy(server):
+    for name, photo in {"her/a": portrait(), "him/a": stranger(), "portrait": portrait(), "group": group()}.items():
+        save_photo(photo, server.base / f"input/{name}.png")
+    (server.base / "models/loras").mkdir(exist_ok=True)
+    for name, value in (("clean", 0.05), ("cloaked", -0.05)):
+        weights = {"down": torch.eye(4, 320), "up": torch.full((320, 4), value).tril()}
+        lora = {f"lora_unet_mid_block_attentions_0_proj_out.lora_{key}.weight": each for key, each in weights.items()}
+        save_file(lora, server.base / f"models/loras/{name}.safetensors")
+    with page_at(server.url) as page:
+        page.route("**/prompt", lambda route: shrink(route) if route.request.method == "POST" else route.continue_())
+        opened = ComfyPage(page)
+        yield opened
+        assert not [each for each in opened.errors if "myopia" in each]

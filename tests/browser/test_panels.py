@@ -1,0 +1,85 @@
+"""The pack's panels, in both of the page's renderers and themes."""
+
+import io
+import itertools
+import json
+
+import pytest
+from PIL import Image, ImageChops, ImageStat
+from playwright.sync_api import expect
+
+from myopia_core.images import to_pil
+from support.photos import portrait
+
+SEEDS = itertools.count(9000)
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(params=[(False, "dark"), (True, "light")], ids=["canvas, dark", "newer, light"])
+def page(request, comfy):
+    newer, theme = request.param
+    comfy.set("Comfy.VueNodes.Enabled", newer)
+    comfy.set("Comfy.ColorPalette", theme)
+    yield comfy.page
+    comfy.set("Comfy.VueNodes.Enabled", False)
+
+
+def picture(locator):
+    return Image.open(io.BytesIO(locator.screenshot())).convert("RGB")
+
+
+def upload_of(name, photo):
+    to_pil(photo).save(file := io.BytesIO(), "PNG")
+    return {"name": name, "mimeType": "image/png", "buffer": file.getvalue()}
+
+
+def test_upload_protect_and_compare(comfy, page):
+    comfy.open_template("protect_album")
+    comfy.fill({"MyopiaProtect": {"seed": next(SEEDS)}})
+    comfy.look_at("MyopiaLoadPhotos")
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="New album").click()
+    chooser.value.set_files([upload_of(f"{MARKUP}.png", portrait()), upload_of("secret name.png", portrait(1))])
+    expect(page.get_by_text("Uploaded 2 of 2.")).to_be_visible()
+    comfy.start()
+    comfy.finish()
+
+    comfy.look_at("MyopiaProtect", 0.8)
+    panel = page.locator(".myopia", has=page.locator(".myopia-over"))
+    stage, slider = panel.locator(".myopia-stage"), panel.get_by_label("Before and after")
+    expect(panel.locator(".myopia-text")).to_contain_text(f"{MARKUP}.png: 256 x 256")
+    assert panel.locator("img").count() == 2 and stage.bounding_box()["height"] > 150
+    seen = []
+    for value, view in (("100", "Cloaked"), ("0", "Cloaked"), ("0", "Cloak"), ("0", "Model's view")):
+        slider.fill(value)
+        panel.get_by_role("button", name=view, exact=True).click()
+        page.wait_for_function("[...document.querySelectorAll('.myopia img')].every(image => image.complete)")
+        seen.append(picture(stage))
+    assert all(min(ImageStat.Stat(ImageChops.difference(*pair)).mean) > 0.5 for pair in itertools.combinations(seen, 2))
+
+    stage.click(position={"x": stage.bounding_box()["width"] * 0.75, "y": 50})
+    assert int(slider.input_value()) == pytest.approx(75, abs=3)
+    original = panel.get_by_alt_text("Original")
+    panel.get_by_role("button", name="100%").click()
+    assert original.bounding_box()["width"] == pytest.approx(original.evaluate("image => image.naturalWidth"), abs=1)
+    left = original.bounding_box()["x"]
+    stage.drag_to(stage, source_position={"x": 100, "y": 80}, target_position={"x": 140, "y": 80})
+    assert original.bounding_box()["x"] - left == pytest.approx(40, abs=3)
+
+    grey = picture(panel.locator(".myopia-text")).convert("L")
+    assert grey.getextrema()[1] - grey.getextrema()[0] > 100  # the text can be read on this theme
+    shared = json.dumps(comfy.saved())
+    assert "secret name" not in shared and "onerror" not in shared and "data:image" not in shared
+
+
+def test_the_loss_is_drawn_while_it_trains_and_the_verdict_is_on_the_node(comfy, page):
+    comfy.open_template("full_check")
+    comfy.fill({"MyopiaProbeSettings": {"steps": 5}, "MyopiaDreamBoothProbe": {"seed": next(SEEDS)}})
+    comfy.look_at("MyopiaDreamBoothProbe", 0.7)
+    comfy.start()
+    page.wait_for_function("[...document.querySelectorAll('.myopia p')].some(p => /^Step [1-4]:/.test(p.textContent))")
+    comfy.finish()
+    assert [len(each.get_attribute("points").split()) for each in page.locator(".myopia polyline").all()] == [5] * 3
+    comfy.look_at("MyopiaReport")
+    expect(page.locator(".myopia-headline")).to_have_text("inconclusive")
+    expect(page.locator(".myopia-headline")).to_be_in_viewport()
