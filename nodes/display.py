@@ -29,7 +29,7 @@ def curve(losses: Sequence[float]) -> dict[str, Any]:
 
 
 def progress_bar(node: str | None = None) -> Callback:
-    """Moves the node's bar, shows the work so far, and raises when the user cancels. `node` gets the loss curve."""
+    """Moves the node's bar, shows the work so far, and raises when the user cancels. `node` gets the loss instead."""
     bar, shown = ProgressBar(TICKS), -PREVIEW_SECONDS
 
     def callback(progress: Progress) -> None:
@@ -37,7 +37,7 @@ def progress_bar(node: str | None = None) -> Callback:
         throw_exception_if_processing_interrupted()
         preview = None
         if time.monotonic() - shown >= PREVIEW_SECONDS and (progress.preview or progress.losses):
-            if progress.preview:
+            if progress.preview and not node:  # on the canvas it would go on hiding the finished samples
                 preview = ("JPEG", to_pil(thumbnail(progress.preview(), PREVIEW_SIDE)), None)
             if progress.losses and node:
                 server = PromptServer.instance

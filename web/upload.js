@@ -37,5 +37,5 @@ export function upload(node) {
   const current = () => (choice.value === "." ? fresh() : choice.value);
   const buttons = element("nav", {}, ...button("New album…", fresh), ...button("Add photos…", current));
   const show = (output) => (note.textContent = output.myopia_note);
-  return { root: element("div", {}, buttons, note), key: "myopia_note", height: 90, show };
+  return { root: element("div", {}, buttons, note), key: "myopia_note", height: 100, show };
 }

@@ -15,7 +15,6 @@ import torch
 from comfy_extras.nodes_model_advanced import ModelSamplingDiscrete
 from pack.myopia_core.errors import MyopiaError
 from pack.nodes.host import borrowed, with_training
-from transformers import CLIPTextConfig, CLIPTokenizer
 
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.loading import load_backbone
@@ -27,7 +26,6 @@ from myopia_core.probe.settings import RECIPES, ProbeSettings
 from support import host
 from support.contract import PROMPT, SIZE, BackboneContract, loss_on
 from support.photos import digest, face
-from support.pipelines import SCHEDULE, tiny_pipeline
 
 QUICK = replace(PRESETS["paper"], steps=2, size=64, rounds=2, surrogate_steps=1, class_images=1)
 ATTACKER = ProbeSettings(
@@ -152,24 +150,7 @@ def test_other_weight_types_cloak_in_the_same_direction(loaded, dtype):
 
 @pytest.fixture
 def config(tmp_path):
-    """The diffusers configs that describe the test checkpoint."""
-    tiny_pipeline("sd1").save_config(tmp_path)
-    blocks = {"down_block_types": ["CrossAttnDownBlock2D"], "up_block_types": ["CrossAttnUpBlock2D"]}
-    with torch.device("meta"):
-        unet = diffusers.UNet2DConditionModel(
-            block_out_channels=[320], layers_per_block=1, cross_attention_dim=768, sample_size=64, **blocks
-        )
-        vae = diffusers.AutoencoderKL.from_config(diffusers.AutoencoderKL.load_config("stabilityai/sd-vae-ft-mse"))
-    unet.save_config(tmp_path / "unet")
-    vae.save_config(tmp_path / "vae")
-    diffusers.DDIMScheduler(**SCHEDULE, clip_sample=False).save_config(tmp_path / "scheduler")
-    CLIPTextConfig.from_json_file(host.COMFYUI / "comfy/sd1_clip_config.json").save_pretrained(
-        tmp_path / "text_encoder"
-    )
-    CLIPTokenizer.from_pretrained(host.COMFYUI / "comfy/sd1_tokenizer", model_max_length=77).save_pretrained(
-        tmp_path / "tokenizer"
-    )
-    return str(tmp_path)
+    return host.describe_checkpoint(tmp_path)
 
 
 def test_diffusers_reads_the_same_file_as_the_same_model(loaded, config):

@@ -1,17 +1,22 @@
 """The real ComfyUI, imported into this process, and small models that its own loaders accept."""
 
 import importlib.util
+import json
 import os
 import pkgutil
+import shutil
 import sys
 from functools import cache
 
+import diffusers
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
+from transformers import CLIPTextConfig
 
 import myopia_core
 from support import CACHE, ROOT
+from support.pipelines import SCHEDULE, tiny_pipeline
 
 COMFYUI = ROOT / os.environ.get("COMFYUI_DIR", CACHE / "ComfyUI")
 UNET = {"image_size": 32, "in_channels": 4, "out_channels": 4, "model_channels": 320, "use_spatial_transformer": True}
@@ -135,3 +140,22 @@ def checkpoint():
         save_file(weights, path.with_suffix(".part"))
         path.with_suffix(".part").replace(path)
     return path
+
+
+def describe_checkpoint(folder):
+    """The diffusers configs that describe the test checkpoint."""
+    tiny_pipeline("sd1").save_config(folder)
+    blocks = {"down_block_types": ["CrossAttnDownBlock2D"], "up_block_types": ["CrossAttnUpBlock2D"]}
+    with torch.device("meta"):
+        unet = diffusers.UNet2DConditionModel(
+            block_out_channels=[320], layers_per_block=1, cross_attention_dim=768, sample_size=64, **blocks
+        )
+        vae = diffusers.AutoencoderKL.from_config(diffusers.AutoencoderKL.load_config("stabilityai/sd-vae-ft-mse"))
+    unet.save_config(folder / "unet")
+    vae.save_config(folder / "vae")
+    diffusers.DDIMScheduler(**SCHEDULE, clip_sample=False).save_config(folder / "scheduler")
+    CLIPTextConfig.from_json_file(COMFYUI / "comfy/sd1_clip_config.json").save_pretrained(folder / "text_encoder")
+    shutil.copytree(COMFYUI / "comfy/sd1_tokenizer", folder / "tokenizer")
+    settings = folder / "tokenizer/tokenizer_config.json"
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"model_max_length": 77}))
+    return str(folder)

@@ -89,24 +89,31 @@ class Server:
 
 
 @contextmanager
-def serving(base, *arguments):
+def listening(command_for, log, **options):
+    """Starts the command for a free port, and gives that and its process once it answers."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with (base / "log.txt").open("w") as log:
-        process = subprocess.Popen(command(base, "--port", str(port), *arguments), stdout=log, stderr=log)
+    with log.open("w") as file:
+        process = subprocess.Popen(command_for(str(port)), stdout=file, stderr=file, **options)
     try:
-        server, deadline = Server(base, port, process.pid), time.monotonic() + 180
+        deadline = time.monotonic() + 180
         while True:
-            assert process.poll() is None and time.monotonic() < deadline, (base / "log.txt").read_text()
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
             try:
-                server.get("/system_stats")
+                requests.get(f"http://127.0.0.1:{port}", timeout=60)
                 break
             except requests.ConnectionError:
                 time.sleep(0.5)
-        yield server
+        yield port, process.pid
     finally:
         process.kill()
         process.wait()
+
+
+@contextmanager
+def serving(base, *arguments):
+    with listening(lambda port: command(base, "--port", port, *arguments), base / "log.txt") as (port, pid):
+        yield Server(base, port, pid)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,25 @@
+"""The tab by itself, as a WebUI would serve it: serve.py PORT CHECKPOINT CONFIG"""
+
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from scripts.myopia_tab import build
+
+
+class Host:
+    outputs, stopped = Path("outputs/myopia").resolve(), False
+
+    @contextmanager
+    def job(self, with_model):
+        self.stopped = False
+        yield {"model": sys.argv[2], "model_config": {"sd1": sys.argv[3]}, "device": "cpu"} if with_model else {}
+
+    def interrupt(self):
+        self.stopped = True
+
+    def interrupted(self):
+        return self.stopped
+
+
+build(Host()).queue().launch(server_name="127.0.0.1", server_port=int(sys.argv[1]))
