@@ -1,120 +1,162 @@
-"""Times each feature through the core, the command line and a ComfyUI server, on a small and a large photo.
+"""Times each feature through the core, a ComfyUI node and the command line, on a small and a large photo.
 
-PYTHONPATH=tests python benchmarks/interfaces.py PORTRAIT LARGE_PHOTO
+PYTHONPATH=tests python benchmarks/interfaces.py PORTRAIT LARGE_PHOTO [--feature NAME]...
 
-Protect runs two steps at 256 px on the built-in prior, with the face model: its row shows what each interface adds.
-The command's time includes starting Python and loading models. The node's includes Load Image and the previews, with
-models already loaded. The server is the one that `make test` sets up.
+The core and the node start from a tensor, with models loaded, and the node's time includes its previews. The command's
+time includes starting Python, loading models, and reading and writing files. The server is the one of `make test`.
 """
 
 import argparse
+import itertools
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.loading import load_backbone
+from myopia_core.check import quick_evidence
+from myopia_core.cloak.eot import example
 from myopia_core.cloak.frame import mask_pictures
 from myopia_core.cloak.protect import Protector
-from myopia_core.cloak.settings import PRESETS, MaskSettings
-from myopia_core.photos import load_photo, save_photo
+from myopia_core.cloak.settings import PRESETS, MaskSettings, Transform
+from myopia_core.encoding import encode
+from myopia_core.formats import Format
+from myopia_core.photos import Photo, load_photo
 from myopia_core.probe.launder import launder
-from myopia_core.probe.settings import LAUNDRIES
+from myopia_core.probe.probe import probe
+from myopia_core.probe.settings import LAUNDRIES, ProbeSettings
 from myopia_core.score.faces import FaceModel
 from myopia_core.score.identity import Person
+from myopia_core.score.page import save_report
 from myopia_core.score.quality import measure
-from support.graphs import VAE, loader, node, with_defaults
+from myopia_core.score.report import Evidence, Run, assess
+from support.graphs import CLIP, MODEL, VAE, loader, node, with_defaults
+from support.host import checkpoint, describe_checkpoint
 from support.server import serving
 from support.weights import face_pack
 
+ATTACK = {"steps": 20, "batch": 1, "size": 128, "samples": 1, "sampler_steps": 2, "crops": "centre"}
+COPIES = itertools.count()
 
-def seconds(work: Callable[..., Any], *arguments: Any, **options: Any) -> str:
+
+def seconds(work: Callable[[], Any]) -> float:
     started = time.perf_counter()
-    result = work(*arguments, **options)
-    assert getattr(result, "ending", "success") == "success", result.error
-    return f"{time.perf_counter() - started:.2f}"
+    work()
+    return time.perf_counter() - started
 
 
-def features(server: Any, file: Path, out: Path) -> dict[str, tuple[Callable[[], Any], list[Any] | None, Any]]:
-    """For each feature: the core's call, the command's arguments, and the node's prompt."""
-    photo, faces, image = load_photo(file), FaceModel(face_pack()), ["photo", 0]
-    settings = replace(PRESETS["balanced"], steps=2, size=256)
-    protect = Protector(load_backbone(None, place("cpu", "fp32")), settings, face_model=faces)
+def features(file: Path, out: Path, config: str) -> dict[str, tuple[Callable[[], Any], str, dict[str, Any], list[Any]]]:
+    """For each: the core's call, the node with its inputs, and the command's arguments."""
+    photo, faces, cpu = load_photo(file), FaceModel(face_pack()), place("cpu", "fp32")
+    prior, model = load_backbone(None, cpu), load_backbone(str(checkpoint()), cpu, config)
+    image, face_model = {"images": ["photo", 0]}, {"face_model": ["faces", 0]}
+    with_faces, attack = ["--face-model", face_pack()], [f"--{k.replace('_', '-')}={v}" for k, v in ATTACK.items()]
 
-    def prompt(kind: str, **inputs: Any) -> dict[str, Any]:
-        return {
-            **loader(),
-            "photo": node("LoadImage", image=file.name),
-            "faces": node("MyopiaFaceModel", name=face_pack().name),
-            "settings": with_defaults(server, "MyopiaSettings", steps=2, size=256),
-            "node": with_defaults(server, kind, images=image, **inputs),
-            "output": node("PreviewAny", source=["node", 0]),
-        }
+    def report(evidence: Callable[[], Evidence]) -> None:
+        save_report(assess(evidence(), [Person(faces, [photo])]), out)
 
-    cloaking = prompt("MyopiaProtect", vae=VAE, settings=["settings", 0], face_model=["faces", 0])
-    cloaking["output"] = with_defaults(server, "MyopiaSavePhotos", images=["node", 0])
     return {
         "protect": (
-            lambda: save_photo(protect(load_photo(file)).image, out / "core.png"),
-            [
-                "protect",
-                file,
-                "--out",
-                out,
-                "--steps",
-                2,
-                "--size",
-                256,
-                "--precision",
-                "fp32",
-                "--face-model",
-                face_pack(),
-            ],
-            cloaking,
+            lambda: Protector(prior, PRESETS["fast"], face_model=faces)(photo),
+            "MyopiaProtect",
+            image | face_model | {"vae": VAE, "preset": "fast"},
+            ["protect", file, "--out", out / "cloaked", "--preset", "fast", "--precision", "fp32", *with_faces],
         ),
-        "mask": (
-            lambda: mask_pictures(photo, MaskSettings(), 512),
-            ["mask", file, "--out", out / "mask.png"],
-            prompt("MyopiaJNDMask"),
+        "probe": (
+            partial(probe, model, [photo], replace(ProbeSettings(), **ATTACK), cache=out),
+            "MyopiaDreamBoothProbe",
+            image | {"model": MODEL, "clip": CLIP, "vae": VAE, "settings": ["attack", 0]},
+            ["probe", file, "--out", out, "--model", checkpoint(), "--model-config", config, *attack],
         ),
-        "launder": (
-            lambda: launder(photo, LAUNDRIES["upload"]),
-            ["launder", file, "--out", out],
-            prompt("MyopiaLaunder"),
+        "quick check": (
+            partial(report, partial(quick_evidence, prior, [photo], [photo])),
+            "MyopiaQuickCheck",
+            face_model | {"clean_photos": ["photo", 0], "cloaked_photos": ["photo", 0], "vae": VAE},
+            ["check", file, file, "--quick", "--out", out, *with_faces],
+        ),
+        "report": (
+            partial(report, partial(Evidence, {"clean": Run([photo]), "cloaked": Run([photo])})),
+            "MyopiaReport",
+            face_model | {name: ["photo", 0] for name in ("clean_samples", "cloaked_samples", "reference")},
+            ["report", file, file, "--reference", file, "--out", out, *with_faces],
         ),
         "score": (
             lambda: Person(faces, [photo]).score([photo]),
-            ["score", file, "--reference", file, "--face-model", face_pack()],
-            prompt("MyopiaISMScore", reference=image, face_model=["faces", 0]),
+            "MyopiaISMScore",
+            image | face_model | {"reference": ["photo", 0]},
+            ["score", file, "--reference", file, *with_faces],
+        ),
+        "mask": (
+            partial(mask_pictures, photo, MaskSettings(), 512),
+            "MyopiaJNDMask",
+            image,
+            ["mask", file, "--out", out / "m.png"],
+        ),
+        "eot": (
+            partial(example, photo, [Transform()], 0),
+            "MyopiaEoTAugment",
+            image,
+            ["eot", file, "--eot=jpeg", "--out", out / "e.png"],
+        ),
+        "launder": (
+            partial(launder, photo, LAUNDRIES["upload"]),
+            "MyopiaLaunder",
+            image,
+            ["launder", file, "--out", out],
         ),
         "ssim": (
-            lambda: measure([photo], [photo], ["ssim"]),
-            None,
-            prompt("MyopiaImageQuality", reference=image, psnr=False, lpips=False, brisque=False),
+            partial(measure, [photo], [photo], ["ssim"]),
+            "MyopiaImageQuality",
+            image | {"reference": ["photo", 0], "psnr": False, "lpips": False, "brisque": False},
+            [],
         ),
+        "save": (partial(encode, Photo(photo), Format()), "MyopiaSavePhotos", image, []),
     }
 
 
+def node_seconds(server: Any, file: Path, kind: str, inputs: dict[str, Any]) -> float:
+    name = f"{next(COPIES)}{file.suffix}"  # or the host would answer from its cache
+    (server.base / "input" / name).write_bytes(file.read_bytes())
+    prompt = {
+        **loader(),
+        "photo": node("LoadImage", image=name),
+        "faces": node("MyopiaFaceModel", name=face_pack().name),
+        "attack": with_defaults(server, "MyopiaProbeSettings", **ATTACK),
+        "node": with_defaults(server, kind, **inputs),
+    }
+    run = server.run(prompt | ({} if kind == "MyopiaSavePhotos" else {"end": node("PreviewAny", source=["node", 0])}))
+    assert run.ending == "success", run.error
+    return run.seconds("node")
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, nargs="+", help="the first is run twice, and its first run is a warm-up")
-    files, myopia = parser.parse_args().photos, Path(sys.executable).with_name("myopia")
-    quiet = {"check": True, "capture_output": True}
-    print("myopia --help:", seconds(subprocess.run, [myopia, "--help"], **quiet))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("photos", type=Path, nargs="+")
+    parser.add_argument("--feature", action="append")
+    args, myopia = parser.parse_args(), Path(sys.executable).with_name("myopia")
+
+    def command_seconds(*arguments: Any) -> float:
+        return seconds(partial(subprocess.run, [myopia, *map(str, arguments)], check=True, capture_output=True))
+
+    print(f"myopia --help: {command_seconds('--help'):.2f}")
     with TemporaryDirectory() as folder, serving(Path(folder), "--cpu") as server:
-        for index, source in enumerate([files[0], *files]):
-            file = server.base / f"input/{index}{source.suffix}"
-            file.write_bytes(source.read_bytes())
-            print(f"{source.name if index else 'warm-up'}: core, command, node")
-            for name, (call, arguments, prompt) in features(server, file, server.base / "out").items():
-                command = [myopia, *map(str, arguments), "--overwrite"] if arguments and index else None
-                row = seconds(call), command and seconds(subprocess.run, command, **quiet), seconds(server.run, prompt)
-                print(f"  {name}:", *row, flush=True)
+        print("start-up:", *(line for line in (server.base / "log.txt").read_text().splitlines() if "/myopia" in line))
+        config = describe_checkpoint(server.base / "config")
+        for index, file in enumerate(args.photos):
+            print(f"{file.name}: core, node, command")
+            for name, (call, kind, inputs, arguments) in features(file, server.base / f"out{index}", config).items():
+                if name in (args.feature or [name]):
+                    tries = 1 if index or name == "quick check" else 2  # the first use pays for imports
+                    row = [min(seconds(call) for _ in range(tries))]
+                    row += [min(node_seconds(server, file, kind, inputs) for _ in range(tries))]
+                    row += [command_seconds(*arguments, "--overwrite")] if arguments else []
+                    print(f"  {name}:", *(f"{each:.2f}" for each in row), flush=True)
 
 
 if __name__ == "__main__":

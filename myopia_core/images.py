@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 from torch.nn import functional
@@ -44,10 +45,22 @@ def working_size(photo: Size, size: int, multiple: int) -> Size:
 
 
 def to_levels(image: Tensor) -> Tensor:
-    """The nearest 8-bit values, as uint8."""
-    if image.ndim == 3 and len(image) > 1 and image[0].numel() > 2**20:  # so that no second float copy is held
-        return torch.stack([to_levels(channel) for channel in image])
-    return image.float().clamp(0, 1).mul_(255).round_().to(torch.uint8)
+    """The nearest 8-bit values, as uint8 on the CPU. OpenCV gets them in one pass, with no second float copy."""
+    import cv2
+
+    order = sorted(range(image.ndim), key=lambda axis: -image.stride(axis))
+    values = np.ascontiguousarray(image.detach().float().cpu().permute(order).numpy())
+    row = values.reshape(1, -1)
+    levels = cv2.addWeighted(row, 255, row, 0, 0, dtype=cv2.CV_8U).reshape(values.shape)
+    return torch.from_numpy(levels).permute(np.argsort(order).tolist())
+
+
+def to_array(image: Tensor) -> NDArray:
+    """8-bit values, channels last."""
+    import cv2
+
+    levels = to_levels(image).numpy()
+    return cv2.merge([*levels]) if levels[0].flags.c_contiguous else levels.transpose(1, 2, 0)
 
 
 def quantise(image: Tensor) -> Tensor:
@@ -59,7 +72,7 @@ def require_image(image: Tensor) -> None:
     if image.ndim != 3 or len(image) not in (1, 3, 4):
         raise MyopiaError(f"An image needs 1, 3 or 4 channels; this one has the shape {tuple(image.shape)}.")
     require_at_most_limit(size_of(image))
-    if not image.sum(dtype=torch.promote_types(image.dtype, torch.float32)).isfinite():
+    if not np.isfinite(image.detach().float().cpu().numpy()).all():
         raise MyopiaError("The image holds NaN or infinite values.")
 
 
@@ -107,7 +120,7 @@ def thumbnail(image: Tensor, longest: int) -> Tensor:
 
 def to_pil(image: Tensor) -> Image.Image:
     """A Pillow image that carries pixels and nothing else."""
-    return Image.fromarray(to_levels(image.detach()).movedim(0, -1).squeeze(-1).cpu().numpy())
+    return Image.fromarray(to_array(image))
 
 
 def from_pil(image: Image.Image) -> Tensor:

@@ -118,6 +118,8 @@ def _form(host: Host, command: str, verb: str, layout: Callable[[], dict[str, An
             text = f"Not done: {error}"
         except Interrupted:
             text = "Interrupted. Files that were finished are kept."
+        for file in (each for value in given.values() if isinstance(value, list) for each in value):
+            text = text.replace(file.name, Path(file.name).name)  # gradio's folder for it means nothing to anyone
         return text, [str(file) for file in sorted(out.glob("*")) if file.suffix in (".png", ".jpg", ".webp")]
 
     start.click(run, set(fields.values()), [summary, gallery])

@@ -14,13 +14,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from ..errors import MyopiaError
-from ..images import Box, Size, as_rgb, size_of, thumbnail, to_levels
+from ..images import Box, Size, require_image, thumbnail, to_array
 from .settings import LICENCE, PACKS
 
 LONGEST_SIDE = 2048
+SCORED_SIDE = 1024  # scoring needs no small faces
 MARGIN = 0.2  # detectors miss a face that fills the picture, so it gets a border
 DETECTION_SIZES = (256, 640)  # for faces that fill the picture, and for small ones
 PROMINENT = 0.25  # of the picture's longer side: beside such a face, small ones are not looked for
@@ -94,12 +94,15 @@ class FaceModel:
 
     def largest_face(self, image: Tensor) -> Face | None:
         """As InsightFace would score it: upright."""
-        if (factor := min(math.ceil(max(size_of(image)) / LONGEST_SIDE), *size_of(image))) > 1:
-            image = functional.avg_pool2d(image[None], factor)[0]
-        bgr = _bgr(as_rgb(image))
-        found = self._locate(bgr, DETECTION_SIZES[:1], [0])
+        require_image(image)
+        bgr = _bgr(image)
+        if (factor := min(max(bgr.shape) // SCORED_SIDE, *bgr.shape[:2])) > 1:
+            small = cv2.resize(bgr, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+        else:
+            small = bgr
+        found = self._locate(small, DETECTION_SIZES[:1], [0])
         if not any(((far - near) * bgr.shape[1::-1]).max() > PROMINENT * max(bgr.shape) for (near, far), _ in found):
-            found = self._locate(bgr, DETECTION_SIZES, [0])
+            found = self._locate(small, DETECTION_SIZES[1:], [0]) or found
         if not found:
             return None
         return self._face(bgr, *max(found, key=lambda each: np.prod(each[0][1] - each[0][0])), len(found))
@@ -146,4 +149,4 @@ class FaceModel:
 
 
 def _bgr(image: Tensor) -> NDArray:
-    return cv2.merge([*to_levels(image).numpy()[::-1]])
+    return cv2.cvtColor(to_array(image), cv2.COLOR_GRAY2BGR if len(image) == 1 else cv2.COLOR_RGB2BGR)

@@ -72,7 +72,7 @@ def test_every_public_sample_is_read_upright():
     colours = load_photo(formats / "16bit/RGB_16.png")
     assert (load_photo(formats / "heic/RGB_10__128x128.heif") - colours).abs().mean() < 0.02
     assert all(
-        load_photo(file)[-1].std() > 0.05 for kind in ("16bit", "cmyk", "icc") for file in formats.glob(f"{kind}/*")
+        load_photo(file).std() > 0.05 for kind in ("16bit", "cmyk", "icc") for file in formats.glob(f"{kind}/*")
     )
 
 
@@ -133,3 +133,17 @@ def test_finds_each_photo_once_and_nothing_else(tmp_path):
     for name in ("B.JPG", "a 写真.png", "c.heic", "._B.JPG", ".DS_Store", "Thumbs.db", "B.txt"):
         (tmp_path / name).touch()
     assert [file.name for file in find_photos([tmp_path, tmp_path / "B.JPG"])] == ["B.JPG", "a 写真.png", "c.heic"]
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_levels_are_the_nearest_in_any_memory_layout(channels):
+    values = torch.rand(9, 7, channels, generator=torch.Generator().manual_seed(0)).movedim(-1, 0) * 1.2 - 0.1
+    for image in (
+        values,
+        values.contiguous(),
+        values[:, 1::2, :1],
+        values[:, :1],
+        values.mT,
+        values[:1].expand(3, -1, -1),
+    ):
+        assert torch.equal(from_pil(to_pil(image)), (image.clamp(0, 1) * 255).round() / 255)

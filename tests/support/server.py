@@ -46,6 +46,10 @@ class Run:
     cached: list = field(default_factory=list)
     progress: list = field(default_factory=list)
     previews: list = field(default_factory=list)
+    starts: dict = field(default_factory=dict)  # when each node began, and last when the run ended
+
+    def seconds(self, node):
+        return min(each for each in self.starts.values() if each > self.starts[node]) - self.starts[node]
 
 
 class Server:
@@ -69,6 +73,8 @@ class Server:
                     run.previews.append(message[8:])
                     continue
                 kind, content = (json.loads(message)[key] for key in ("type", "data"))
+                if kind in ("executing", "execution_success"):
+                    run.starts[content.get("node")] = time.perf_counter()
                 if kind == "progress":
                     run.progress.append(content)
                     on_progress(content)

@@ -1,0 +1,80 @@
+"""How time and memory grow with an album's length and a photo's size, and ISM against InsightFace's own loop.
+
+python benchmarks/scale.py PORTRAITS LARGE_PHOTO --face-model DIR
+
+Protect runs one step at 64 px, so that what is left is the work that grows. PORTRAITS holds 40 photos or more.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from insightface.app import FaceAnalysis
+from PIL import Image
+
+from myopia_core.photos import find_photos, load_photo
+from myopia_core.score.faces import FaceModel
+from myopia_core.score.identity import Person
+
+
+def protect(name: str, files: Sequence[Path], out: Path, face_model: Path) -> None:
+    flags = ["--steps", "1", "--size", "64", "--identity-ratio", "0", "--json", "--face-model", face_model]
+    command = [sys.executable, "-m", "myopia_core", "protect", *files, "--out", out / name, *flags]
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        photos, usage = json.load(process.stdout)["photos"], os.wait4(process.pid, 0)[2]
+    print(
+        f"{name}: {time.perf_counter() - started:.1f} s, {sum(each['seconds'] for each in photos):.1f} of it cloaking;"
+        f" {usage.ru_maxrss / 2**20:.2f} GB of main memory at most"
+    )
+
+
+def fastest(work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(3):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def score(name: str, files: Sequence[Path], face_model: Path) -> None:
+    """Both start from IMAGE tensors."""
+    images = [load_photo(file).movedim(0, -1).contiguous() for file in files]
+    plain = FaceAnalysis(str(face_model.resolve()), providers=["CPUExecutionProvider"])
+    plain.prepare(-1)
+    person = Person(FaceModel(face_model), [images[0].movedim(-1, 0)])
+    theirs = fastest(lambda: [plain.get((255 * each).to(torch.uint8).flip(-1).numpy()) for each in images])
+    ours = fastest(lambda: person.score([each.movedim(-1, 0) for each in images]))
+    print(f"ISM, {name}: {ours:.2f} s; FaceAnalysis.get: {theirs:.2f} s, {theirs / ours:.1f} times ours")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("portraits", type=Path)
+    parser.add_argument("large", type=Path)
+    parser.add_argument("--face-model", type=Path, required=True)
+    parser.add_argument("--only", choices=("protect", "score"))
+    args = parser.parse_args()
+    portraits = find_photos([args.portraits])[-40:]
+    with TemporaryDirectory() as folder, Image.open(args.large) as large:
+        for count in (4, 40) if args.only != "score" else ():
+            protect(f"{count} photos", portraits[:count], Path(folder), args.face_model)
+        for megapixels in (5, 48) if args.only != "score" else ():
+            scale = (1e6 * megapixels / large.width / large.height) ** 0.5
+            large.resize([round(side * scale) for side in large.size]).save(file := Path(folder, "large.jpg"))
+            protect(f"{megapixels} MP", [file], Path(folder), args.face_model)
+    if args.only != "protect":
+        score("40 portraits", portraits, args.face_model)
+        score("4 large photos", [args.large] * 4, args.face_model)
+
+
+if __name__ == "__main__":
+    main()
