@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from myopia_core.cloak.settings import PRESETS
 from myopia_core.probe.settings import LAUNDRIES, LaunderSettings
 
 
@@ -31,7 +32,7 @@ def tables(method: str, models: list[str]) -> dict[str, dict[str, Trial]]:
     ]
     return {
         "targets": _with_upload({name: Trial(name) for name in ("clean", "paper", "balanced")}),
-        "fast": _with_upload({"fast": Trial("fast", prior=True)}),
+        "fast": _with_upload({"fast": Trial("fast", {"size": PRESETS["fast"].size}, prior=True)}),
         "presets": _with_upload({name: Trial(name) for name in ("subtle", "balanced", "strong")}),
         "parts": _with_upload(
             {

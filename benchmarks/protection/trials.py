@@ -73,7 +73,7 @@ class Bench:
         return _cut(crop, (0.09, 0.07, 0.92, 0.9))
 
     def recipe(self, trial: Trial) -> tuple:
-        settings = replace(SETTINGS[trial.method], size=self.attack.size, **trial.changes)
+        settings = replace(SETTINGS[trial.method], **{"size": self.attack.size} | trial.changes)
         settings = replace(settings, steps=self.steps.get(trial.method, settings.steps))
         faces = self.face_model.fingerprint if trial.faces and settings.identity_steps else None
         return trial.method, settings, None if trial.prior else self.models[trial.models[0]], faces

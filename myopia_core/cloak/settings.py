@@ -109,5 +109,5 @@ PRESETS = {
     "balanced": _BALANCED,
     "strong": replace(_BALANCED, visibility=12.0, steps=60),
     "paper": CloakSettings(),
-    "fast": replace(_BALANCED, steps=4, size=256, surrogate_steps=0, identity_ratio=7.0),
+    "fast": replace(_BALANCED, steps=4, size=192, surrogate_steps=0, identity_ratio=7.0),
 }

@@ -71,9 +71,7 @@ def test_every_public_sample_is_read_upright():
     assert load_photo(formats / "heic/arrow.heic").shape == (3, 4032, 3024)
     colours = load_photo(formats / "16bit/RGB_16.png")
     assert (load_photo(formats / "heic/RGB_10__128x128.heif") - colours).abs().mean() < 0.02
-    assert all(
-        load_photo(file).std() > 0.05 for kind in ("16bit", "cmyk", "icc") for file in formats.glob(f"{kind}/*")
-    )
+    assert all(load_photo(file).std() > 0.05 for kind in ("16bit", "cmyk", "icc") for file in formats.glob(f"{kind}/*"))
 
 
 def test_display_p3_is_known_by_profile_by_png_chunk_and_by_heic_code(tmp_path):
