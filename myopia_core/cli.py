@@ -4,6 +4,7 @@ import argparse
 import io
 import json
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -30,11 +31,12 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def execute(args: argparse.Namespace) -> Outcome:
-    import torch
-
     try:
         return COMMANDS[args.command].run(args)
-    except (torch.cuda.OutOfMemoryError, MemoryError) as error:
+    except (RuntimeError, MemoryError) as error:
+        # Only CUDA's allocator has an error class of its own.
+        if isinstance(error, RuntimeError) and not re.search("(out of|allocate|enough) memory", str(error)):
+            raise
         raise MyopiaError("Out of memory. Close other programs, lower --size, or use --device cpu.") from error
 
 

@@ -150,6 +150,7 @@ class ComfyBackbone:
         )
         guard_inputs(self._encoder)
         if t5 := getattr(self._encoder, "t5xxl", None):
+            t5.reset_clip_options()
             t5.encode_token_weights = _remembering(shadow(t5).encode_token_weights)
 
         dtype = model.get_model_object("manual_cast_dtype") or model.model.get_dtype()

@@ -81,7 +81,7 @@ def load_backbone(model: str | None, placement: Placement, config: Config = None
         return _from_pretrained(model, placement)
 
 
-def _adapt(pipeline: Any, name: str, placement: Placement) -> DiffusersBackbone:
+def _place(pipeline: Any, placement: Placement) -> None:
     """T5 stays in main memory, as does the part of a denoiser that the device has no room for."""
     denoiser = getattr(pipeline, family_of(type(pipeline).__name__).components["unet"])
     torch.nn.Module.to(pipeline.vae, placement.vae_dtype)
@@ -93,7 +93,6 @@ def _adapt(pipeline: Any, name: str, placement: Placement) -> DiffusersBackbone:
         tensor.data = room.place(tensor.data) if key in linear else tensor.data.to(placement.device)
     for layer in linear.values():
         keep_stored(layer, placement.device, placement.dtype)
-    return DiffusersBackbone(pipeline, name)
 
 
 def _from_pretrained(model: str, placement: Placement) -> Backbone:
@@ -108,7 +107,8 @@ def _from_pretrained(model: str, placement: Placement) -> Backbone:
         use_safetensors=True,
         **UNUSED.get(kind, {}),
     )
-    return _adapt(pipeline, Path(model).resolve().name, placement)
+    _place(pipeline, placement)
+    return DiffusersBackbone(pipeline, Path(model).resolve().name)
 
 
 def family_of_file(path: Path) -> str:
@@ -140,13 +140,14 @@ def _from_file(path: Path, placement: Placement, config: Config) -> Backbone:
         raise MyopiaError(f"{path} is not a whole checkpoint: {error.message.splitlines()[0]}") from error
     except OSError as error:
         raise MyopiaError(f"Cannot get the configs for {path}; --model-config names others. {error}") from error
+    _place(pipeline, placement)
     if not described and kind != "StableDiffusion3Pipeline":
         # A file does not say what it predicts, and diffusers takes every SD 2 file for the v-prediction one.
-        prediction = observed_prediction(_adapt(pipeline, "", placement))
+        prediction = observed_prediction(DiffusersBackbone(pipeline, ""))
         pipeline.scheduler.register_to_config(prediction_type=prediction)
         if kind == "StableDiffusionPipeline" and prediction == "epsilon":
             pipeline.unet.register_to_config(sample_size=64)
-    return _adapt(pipeline, path.stem, placement)
+    return DiffusersBackbone(pipeline, path.stem)
 
 
 @torch.no_grad()

@@ -1,3 +1,5 @@
+import os
+
 import diffusers
 import pytest
 import torch
@@ -132,6 +134,20 @@ def test_a_bad_model_is_refused_by_name(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(MyopiaError, match=message):
         load_backbone(str(tmp_path / name.split("/")[0]), CPU)
+
+
+@pytest.mark.parametrize("name", ["model.ckpt", "renamed.safetensors", "unet/diffusion_pytorch_model.bin"])
+def test_no_pickle_is_ever_run(tmp_path, name):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    tiny_pipeline("sd1").save_pretrained(tmp_path)
+    (tmp_path / "unet/diffusion_pytorch_model.safetensors").unlink()
+    torch.save(Trap(), tmp_path / name)
+    with pytest.raises(MyopiaError):
+        load_backbone(str(tmp_path if "/" in name else tmp_path / name), CPU)
+    assert not (tmp_path / "sprung").exists()
 
 
 def test_a_missing_model_file_is_named(tmp_path):

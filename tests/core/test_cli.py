@@ -127,6 +127,18 @@ def test_bad_arguments_get_a_message(protect, capsys, arguments, message):
     assert message in capsys.readouterr().err
 
 
+def test_running_out_of_main_memory_is_a_message(protect, capsys, monkeypatch):
+    monkeypatch.setattr("myopia_core.album.decode", lambda source: torch.empty(2**58, dtype=torch.uint8))
+    assert protect("in", "--out", "out") == 1
+    assert "myopia: Out of memory" in capsys.readouterr().err
+
+
+def test_more_models_reach_the_cloak(protect, tiny_folder, capsys):
+    flags = ["--also-model", str(tiny_folder), "--also-vae", str(tiny_folder / "vae")]
+    assert protect("in/me.png", "--out", "out", "--face-model", os.environ["MYOPIA_FACE_MODEL"], *flags) == 0
+    assert f"{tiny_folder.name} and {tiny_folder.name} and another VAE" in capsys.readouterr().out
+
+
 def test_eot_shows_the_cores_draw():
     assert main(["eot", "in/me.png", "--out", "eot.png", "--eot", "jpeg:2", "--seed", "3"]) == 0
     assert torch.equal(load_photo(Path("eot.png")), example(face(70, 90), [Transform("jpeg", 2)], 3))
