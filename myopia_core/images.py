@@ -60,7 +60,7 @@ def to_array(image: Tensor) -> NDArray:
     import cv2
 
     levels = to_levels(image).numpy()
-    return cv2.merge([*levels]) if levels[0].flags.c_contiguous else levels.transpose(1, 2, 0)
+    return cv2.merge([*levels]) if len(levels) == 1 or levels[0].flags.c_contiguous else levels.transpose(1, 2, 0)
 
 
 def quantise(image: Tensor) -> Tensor:

@@ -18,6 +18,8 @@ from .frame import Frame
 from .settings import CloakSettings
 from .surrogate import Surrogate
 
+PICTURE_BYTES = 20 * 12  # for each pixel: the photo, mask, cloak, their gradients and transforms, in fp32
+
 
 def half_normal_timestep(count: int, chance: Chance) -> Tensor:
     """One of `count` timesteps, mostly among the noisiest, where a model settles whose face it is drawing."""
@@ -47,7 +49,7 @@ class Target:
         """With no recomputation."""
         height, width = self.working_size(photo)
         parts = self._encoder_bytes(height * width), self._denoiser_bytes(height * width)
-        return sum(parts) if self._settings.gradient == "exact" else max(parts)
+        return PICTURE_BYTES * height * width + (sum(parts) if self._settings.gradient == "exact" else max(parts))
 
     def add_reference(self, photo: Tensor) -> None:
         """A clean RGB photo of the person."""

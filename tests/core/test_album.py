@@ -9,8 +9,11 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -47,7 +50,8 @@ def resumed(capsys, *arguments):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_resumes(protect, capsys, how):
-    process = subprocess.Popen([BIN / "myopia", *protect, "--out", "out"], stderr=subprocess.PIPE)
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits deafness to it
+    process = subprocess.Popen([BIN / "myopia", *protect, "--out", "out"], stderr=subprocess.PIPE, preexec_fn=heed)
     while not Path("out", NAMES[1]).exists():
         assert process.poll() is None
         time.sleep(0.01)
@@ -137,7 +141,10 @@ def test_a_48_megapixel_photo_is_cloaked_within_3_5_gb(protect):
     large = to_pil(cat(600, 800)).resize((8000, 6000))
     large.paste(to_pil(portrait()).resize((2400, 2400)), (3000, 1500))
     large.save("large.jpg")
-    process = subprocess.Popen([BIN / "myopia", "protect", "large.jpg", *protect[2:-2], "--out", "out"])
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0 and Image.open("out/large.png").size == (8000, 6000)
-    assert usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) < 3.5 * 2**30
+    process, peak = psutil.Popen([BIN / "myopia", "protect", "large.jpg", *protect[2:-2], "--out", "out"]), 0
+    while process.poll() is None:  # the system's own figure would include this process's
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, process.memory_info().rss)
+        time.sleep(0.005)
+    assert process.returncode == 0 and Image.open("out/large.png").size == (8000, 6000)
+    assert 2**30 < peak < 3.5 * 2**30
