@@ -1,5 +1,6 @@
 """The MYOPIA Protect node."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -131,7 +132,7 @@ class MyopiaProtect(io.ComfyNode):
                 face_model=given.get("face_model"),
                 others=others,
             )
-            lines = [f"Preset {given['preset']}, {protect}."]
+            lines, statuses = [f"Preset {given['preset']}, {protect}."], Counter[str]()
             for index, entry in enumerate(entries):
                 title = entry.name or f"Photo {index + 1}"
                 try:
@@ -142,6 +143,7 @@ class MyopiaProtect(io.ComfyNode):
                     failures.append(f"{title} was NOT cloaked: {error}")
                     continue
                 done.append(result)
+                statuses.update(face.status for face in report.faces)
                 lines.append(f"{title}: {report}")
                 if len(views) < MOST_VIEWS:
                     pictures = close_up(entry.pixels(), result.pixels(), report, backbone.vae)
@@ -149,7 +151,8 @@ class MyopiaProtect(io.ComfyNode):
         if not done:
             raise MyopiaError("\n".join(failures))
         album, summary = Album([handed_on(each) for each in done], failures), "\n".join(lines + failures)
-        shown = {"myopia_views": views, "myopia_note": [summary]}
+        tally = f"Faces: {', '.join(f'{count} {status}' for status, count in statuses.items())}."
+        shown = {"myopia_views": views, "myopia_note": ["\n".join([tally, *failures, *lines])]}
         if any(entry.name for entry in done):
             blocked = [ExecutionBlocker("Protect was given an album: use its album output, or Unpack Album on that.")]
             return io.NodeOutput(blocked, blocked, summary, album, ui=shown)
