@@ -70,7 +70,11 @@ def borrowed(vae: Any, model: Any = None, clip: Any = None) -> Iterator[Backbone
 
 
 def round_trip(vae: Any) -> Callable[[Tensor], Tensor]:
-    """What any VAE of the host's keeps of a batch, channels first. It needs no gradient, so the host runs it."""
+    """What any VAE of the host's keeps of a batch, channels first. On a CPU, a twin's convolutions are faster."""
+    if vae.device.type == "cpu" and _has_twin(vae):
+        with torch.inference_mode(False):
+            twin = _autoencoder(vae, vae.device, 1.0)
+        return lambda images: twin.decode(twin.encode(images))
     return lambda images: vae.decode(vae.encode(images.movedim(1, -1))).flatten(0, -4).movedim(-1, 1)
 
 
@@ -90,8 +94,12 @@ def _text_encoders(encoder: nn.Module) -> dict[str, str]:
     return {"te" if len(paths) == 1 else f"te{index + 1}": path for index, path in enumerate(paths)}
 
 
+def _has_twin(vae: Any) -> bool:
+    return isinstance(vae.first_stage_model, AutoencodingEngine) and (vae.latent_dim, vae.downscale_ratio) == (2, 8)
+
+
 def _autoencoder(vae: Any, device: torch.device, scale: float, shift: float = 0.0) -> Autoencoder:
-    if not isinstance(vae.first_stage_model, AutoencodingEngine) or (vae.latent_dim, vae.downscale_ratio) != (2, 8):
+    if not _has_twin(vae):
         raise MyopiaError(f"This VAE ({type(vae.first_stage_model).__name__}) is not supported. Use the checkpoint's.")
     twin = twin_of(vae.patcher, lambda name: device, lambda name, tensor: vae.vae_dtype)
     return Autoencoder(twin, twin.encode, twin.decode, device, vae.vae_dtype, vae.latent_channels, scale, shift)
