@@ -48,7 +48,7 @@ def to_levels(image: Tensor) -> Tensor:
     """The nearest 8-bit values, as uint8 on the CPU. OpenCV gets them in one pass, with no second float copy."""
     import cv2
 
-    order = sorted(range(image.ndim), key=lambda axis: -image.stride(axis))
+    order = sorted(range(image.ndim), key=image.stride().__getitem__, reverse=True)
     values = np.ascontiguousarray(image.detach().float().cpu().permute(order).numpy())
     row = values.reshape(1, -1)
     levels = cv2.addWeighted(row, 255, row, 0, 0, dtype=cv2.CV_8U).reshape(values.shape)

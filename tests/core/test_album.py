@@ -84,7 +84,7 @@ def test_the_cache_holds_no_picture_name_or_embedding(protect, monkeypatch):
     )
 
 
-def test_two_processes_give_the_bytes_of_one_with_no_network_and_one_summary(monkeypatch):
+def test_two_processes_give_the_bytes_of_one_with_no_network_and_one_summary(prior, monkeypatch):
     """On the real VAE and face model, whose rounding depends on the number of threads."""
     for name in NAMES[3:]:
         Path("in", name).unlink()
