@@ -42,9 +42,8 @@ class Keeper:
         require_fits(photo.pixels, self.format)
         cloaked = self.protect(photo.pixels, region, callback)
         content = encode(replace(photo, pixels=cloaked.image), self.format, photo.pixels)
-        self.receipts.note(
-            key, [content], asdict(cloaked.report)
-        )  # first, so that no finished file is ever without one
+        # The receipt goes first, so that no finished file is ever without one.
+        self.receipts.note(key, [content], asdict(cloaked.report))
         remove_partials(target)
         write_bytes(content, target)
         return cloaked.report

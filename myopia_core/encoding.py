@@ -34,9 +34,8 @@ def kept_share(original: Tensor, cloaked: Tensor, decoded: Tensor) -> float:
         base, *others = (each[:, top : top + height, left : left + width].float() for each in (before, after, posted))
         cloak, found = (each.sub_(base) for each in others)
         sums.append(((cloak * found).sum(), cloak.square().sum()))
-    return min(
-        (float(found / whole) for found, whole in sums if 100 * whole > max(each[1] for each in sums)), default=0
-    )
+    largest = max((float(whole) for _, whole in sums), default=0)
+    return min((float(found / whole) for found, whole in sums if 100 * whole > largest), default=0)
 
 
 def encode(photo: Photo, chosen: Format, original: Tensor | None = None) -> bytes:

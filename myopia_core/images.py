@@ -85,7 +85,7 @@ def as_rgb(image: Tensor) -> Tensor:
 def visible_rgb(image: Tensor) -> Tensor:
     """`as_rgb`, but black where it is fully transparent: editors leave what was erased there, faces too."""
     rgb = as_rgb(image)
-    return rgb.mul_(to_levels(image[3:].cpu()) > 0) if len(image) == 4 else rgb
+    return rgb.mul_(to_levels(image[3:]) > 0) if len(image) == 4 else rgb
 
 
 def with_alpha_of(source: Tensor, rgb: Tensor) -> Tensor:

@@ -104,7 +104,7 @@ class Protector:
                 Status.cloaked(head, self._noise.working_size(head.size), visibility, self._left(head, after))
             )
         if len(photo) == 4:
-            image.mul_(to_levels(photo[3:].cpu()) > 0)
+            image.mul_(to_levels(photo[3:]) > 0)
         change = to_levels(image).short().sub_(original)
         if not change.any():
             raise MyopiaError("All of the cloak falls on transparent pixels. Paint the mask over the face.")

@@ -75,10 +75,8 @@ def run(args: argparse.Namespace) -> Outcome:
     protect = Protector(
         backbone, settings, seed=args.seed, references=load_photos(references), face_model=face_model, others=others
     )
-    keeper, pairs = (
-        Keeper(protect, chosen, Receipts(cache("receipts"))),
-        own_share([*zip(sources, targets, strict=True)]),
-    )
+    keeper = Keeper(protect, chosen, Receipts(cache("receipts")))
+    pairs = own_share([*zip(sources, targets, strict=True)])
     earlier = {target: keeper.finished(source, target) for source, target in pairs}
     check_targets([target for target, report in gathered([*earlier.items()]) if not report], [], args.overwrite)
 
