@@ -15,6 +15,7 @@ class Trial:
     laundry: LaunderSettings = LAUNDRIES["none"]
     share: float = 1.0  # of the training photos that are cloaked
     models: tuple[int, int] = (0, 0)  # the one that cloaks, and the attacker's
+    seed: int = 0  # the cloak's
     prior: bool = False  # the built-in prior cloaks, and no model
     large: bool = False  # the photos are cloaked at their own size, and the attacker crops the head
 
@@ -39,6 +40,13 @@ def tables(method: str, models: list[str]) -> dict[str, dict[str, Trial]]:
                 "random": Trial("random"),
                 "no face model": Trial("balanced", faces=False),
                 "no surrogate": Trial("balanced", {"surrogate_steps": 0}),
+            }
+        ),
+        "gradients": _with_upload(
+            {
+                f"{gradient}, seed {seed}": Trial("balanced", {"gradient": gradient}, seed=seed)
+                for seed in (1, 2)
+                for gradient in ("exact", "distilled")
             }
         ),
         "large": {

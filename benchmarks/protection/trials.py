@@ -76,7 +76,7 @@ class Bench:
         settings = replace(SETTINGS[trial.method], **{"size": self.attack.size} | trial.changes)
         settings = replace(settings, steps=self.steps.get(trial.method, settings.steps))
         faces = self.face_model.fingerprint if trial.faces and settings.identity_steps else None
-        return trial.method, settings, None if trial.prior else self.models[trial.models[0]], faces
+        return trial.method, settings, None if trial.prior else self.models[trial.models[0]], faces, trial.seed
 
     def cloaked(self, trial: Trial, photo: Tensor) -> Tensor:
         if trial.method == "clean":
@@ -84,13 +84,14 @@ class Bench:
         if trial.method == "random":  # as large as balanced at every pixel
             signs = Chance(0, photo.device).normal(*photo.shape).sign()
             return quantise(photo + signs * (self.cloaked(replace(trial, method="balanced"), photo) - photo))
-        method, settings, model, faces = recipe = self.recipe(trial)
+        method, settings, model, faces, seed = recipe = self.recipe(trial)
 
         def make() -> list[Tensor]:
             backbone = _loaded(model, self.placement)
             if method in PEERS:
                 return [peer(method, backbone, settings, photo)]
-            return [Protector(backbone, settings, face_model=self.face_model if faces else None)(photo).image]
+            protect = Protector(backbone, settings, seed=seed, face_model=self.face_model if faces else None)
+            return [protect(photo).image]
 
         return stored(self.out / "cloaks", recipe, [photo], make)[0]
 
