@@ -39,9 +39,9 @@ class Keeper:
 
     def cloak(self, source: Path, target: Path, region: Tensor | None = None, callback: Callback = silent) -> Report:
         key, photo = self.key(source, region), decode(source)
-        require_fits(photo.pixels, self.format)
-        cloaked = self.protect(photo.pixels, region, callback)
-        content = encode(replace(photo, pixels=cloaked.image), self.format, photo.pixels)
+        require_fits(photo.values, self.format)
+        cloaked = self.protect(photo.values, region, callback)
+        content = encode(replace(photo, values=cloaked.levels), self.format, photo.values)
         # The receipt goes first, so that no finished file is ever without one.
         self.receipts.note(key, [content], asdict(cloaked.report))
         remove_partials(target)

@@ -16,6 +16,7 @@ SRGB_POINTS = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)  # x and y of wh
 SRGB_CURVE = (2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045)
 HDR_CURVES = (16, 18)  # PQ and HLG, in ITU-T H.273
 ROUNDING = 3  # grey levels that a colour inside sRGB may lose on the way there and back
+STRIP = 512  # rows that are converted at once, so that a large photo is not held five times
 
 
 def _numbers(values: Any) -> bytes:
@@ -107,9 +108,11 @@ def beyond_srgb(image: Image.Image, profile: bytes | None) -> Image.Image | None
 def carried_over(changed: Image.Image, stored: Image.Image) -> Image.Image:
     """`stored`, from `beyond_srgb`, with the change that took its sRGB version to `changed`."""
     profile = stored.info["icc_profile"]
-    values = np.array(stored, np.int16)
-    values += np.asarray(_convert(changed, None, profile))
-    values -= np.asarray(_clipped(stored, profile))
-    result = Image.fromarray(values.clip(0, 255, out=values).astype(np.uint8))
-    result.info = {"icc_profile": profile}
+    result = stored.copy()
+    for top in range(0, stored.height, STRIP):
+        box = 0, top, stored.width, min(top + STRIP, stored.height)
+        values = np.array(strip := stored.crop(box), np.int16)
+        values += np.asarray(_convert(changed.crop(box), None, profile))
+        values -= np.asarray(_clipped(strip, profile))
+        result.paste(Image.fromarray(values.clip(0, 255).astype(np.uint8)), box)
     return result

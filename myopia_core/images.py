@@ -1,4 +1,7 @@
-"""Image tensors: float, in [0, 1], channels first."""
+"""Image tensors: float, in [0, 1], channels first.
+
+A whole photo also travels as its *levels*, the same in uint8, which take a quarter of the memory.
+"""
 
 import math
 from collections.abc import Sequence
@@ -48,11 +51,20 @@ def to_levels(image: Tensor) -> Tensor:
     """The nearest 8-bit values, as uint8 on the CPU. OpenCV gets them in one pass, with no second float copy."""
     import cv2
 
+    if image.dtype == torch.uint8:
+        return image.cpu()
     order = sorted(range(image.ndim), key=image.stride().__getitem__, reverse=True)
     values = np.ascontiguousarray(image.detach().float().cpu().permute(order).numpy())
     row = values.reshape(1, -1)
     levels = cv2.addWeighted(row, 255, row, 0, 0, dtype=cv2.CV_8U).reshape(values.shape)
     return torch.from_numpy(levels).permute(np.argsort(order).tolist())
+
+
+def to_floats(image: Tensor) -> Tensor:
+    """The reverse of `to_levels`. Floats stay as they are."""
+    if image.dtype != torch.uint8:
+        return image
+    return image.to(torch.float32, memory_format=torch.contiguous_format).div_(255)
 
 
 def to_array(image: Tensor) -> NDArray:
@@ -72,24 +84,25 @@ def require_image(image: Tensor) -> None:
     if image.ndim != 3 or len(image) not in (1, 3, 4):
         raise MyopiaError(f"An image needs 1, 3 or 4 channels; this one has the shape {tuple(image.shape)}.")
     require_at_most_limit(size_of(image))
-    if not np.isfinite(image.detach().float().cpu().numpy()).all():
+    if image.is_floating_point() and not image.detach().sum(dtype=torch.float32).isfinite():
         raise MyopiaError("The image holds NaN or infinite values.")
 
 
 def as_rgb(image: Tensor) -> Tensor:
     """A grey, RGB or RGBA image from anywhere, as 8-bit RGB values on the CPU."""
     require_image(image)
-    return quantise(image[:3].detach().cpu()).expand(3, -1, -1).contiguous()
+    return to_floats(to_levels(image[:3]).expand(3, -1, -1))
+
+
+def visible_levels(image: Tensor) -> Tensor:
+    """RGB, black where the image is fully transparent: editors leave what was erased there, faces too."""
+    require_image(image)
+    levels = to_levels(image)
+    return levels[:3] * (levels[3:] > 0) if len(image) == 4 else levels.expand(3, -1, -1)
 
 
 def visible_rgb(image: Tensor) -> Tensor:
-    """`as_rgb`, but black where it is fully transparent: editors leave what was erased there, faces too."""
-    rgb = as_rgb(image)
-    return rgb.mul_(to_levels(image[3:]) > 0) if len(image) == 4 else rgb
-
-
-def with_alpha_of(source: Tensor, rgb: Tensor) -> Tensor:
-    return torch.cat([rgb, quantise(source[3:].cpu())]) if len(source) == 4 else rgb
+    return to_floats(visible_levels(image))
 
 
 def resize(image: Tensor, size: Size) -> Tensor:
@@ -123,7 +136,10 @@ def to_pil(image: Tensor) -> Image.Image:
     return Image.fromarray(to_array(image))
 
 
-def from_pil(image: Image.Image) -> Tensor:
+def levels_of(image: Image.Image) -> Tensor:
     """From a Pillow image with 8 bits a channel."""
-    levels = torch.from_numpy(np.atleast_3d(np.array(image))).movedim(-1, 0)
-    return levels.to(torch.float32, memory_format=torch.contiguous_format).div_(255)
+    return torch.from_numpy(np.atleast_3d(np.array(image))).movedim(-1, 0)
+
+
+def from_pil(image: Image.Image) -> Tensor:
+    return to_floats(levels_of(image))

@@ -14,7 +14,7 @@ from torch import Tensor
 from .colour import as_srgb, beyond_srgb, profile_of
 from .errors import MyopiaError
 from .files import write_bytes
-from .images import from_pil, require_at_most_limit, to_pil
+from .images import levels_of, require_at_most_limit, to_floats, to_pil
 from .lazy import Lazy
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
@@ -25,8 +25,12 @@ SUFFIXES = {*".jpg .jpeg .jpe .jfif .png .webp .avif .heic .heif .hif .tif .tiff
 
 @dataclass(frozen=True)
 class Photo:
-    pixels: Tensor  # upright sRGB: [3, H, W], or [4, H, W] with transparency
+    values: Tensor  # upright sRGB, as levels or floats: [3, H, W], or [4, H, W] with transparency
     wide: Image.Image | None = None  # its values in its own colour space, where it has colours that sRGB lacks
+
+    @property
+    def pixels(self) -> Tensor:
+        return to_floats(self.values)
 
 
 def photos_inside(folder: Path) -> list[Path]:
@@ -107,7 +111,7 @@ def _as_viewed(image: Image.Image, profile: bytes | None) -> Photo:
     viewed = as_srgb(image, profile)
     if alpha and (image.mode != "P" or alpha.getextrema()[0] != 255):
         viewed.putalpha(alpha)
-    return Photo(from_pil(viewed), beyond_srgb(image, profile))
+    return Photo(levels_of(viewed), beyond_srgb(image, profile))
 
 
 def save_photo(image: Tensor, path: Path, compression: int = 3) -> None:

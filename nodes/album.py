@@ -12,7 +12,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..myopia_core.errors import MyopiaError
-from ..myopia_core.images import thumbnail
+from ..myopia_core.images import thumbnail, to_floats
 from ..myopia_core.lazy import Lazy
 from ..myopia_core.photos import Photo, decode
 
@@ -29,11 +29,15 @@ class Entry:
     def read(self) -> Photo:
         return decode(self.content) if isinstance(self.content, Path) else Photo(self.content)
 
-    def pixels(self) -> Tensor:
+    def values(self) -> Tensor:
+        """A file's levels, or the tensor."""
         try:
-            return self.read().pixels
+            return self.read().values
         except MyopiaError as error:
             raise MyopiaError(f"{self.name}: {error}") from error
+
+    def pixels(self) -> Tensor:
+        return to_floats(self.values())
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,7 @@ class MyopiaProtect(io.ComfyNode):
                 statuses.update(face.status for face in report.faces)
                 lines.append(f"{title}: {report}")
                 if len(views) < MOST_VIEWS:
-                    pictures = close_up(entry.pixels(), result.pixels(), report, backbone.vae)
+                    pictures = close_up(entry.values(), result.values(), report, backbone.vae)
                     views.append({"title": title} | {name: preview(each) for name, each in pictures.items()})
         if not done:
             raise MyopiaError("\n".join(failures))

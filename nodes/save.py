@@ -27,7 +27,7 @@ def _save(entry: Entry, stem: Path, chosen: Format, taken: list[Path]) -> Path:
     """No file is replaced. A named photo that an earlier run saved is not saved twice."""
     from ..myopia_core.encoding import encode
 
-    original = entry.original.pixels() if entry.original and chosen.format != "png" else None
+    original = entry.original.values() if entry.original and chosen.format != "png" else None
     content = encode(entry.read(), chosen, original)
     for path in _paths_for(entry, stem, chosen.suffix):
         if not path.exists():

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..backbone.base import Autoencoder, Backbone
 from ..backbone.chance import Chance
 from ..errors import MyopiaError
-from ..images import Size, as_rgb, quantise, resize, size_of, to_levels, visible_rgb, with_alpha_of
+from ..images import Size, quantise, resize, size_of, to_floats, to_levels, visible_levels, visible_rgb
 from ..options import SEED
 from ..progress import Callback, part, silent
 from ..receipts import digest, model_digest, weight_sample
@@ -85,37 +85,37 @@ class Protector:
         return f"against {' and '.join(names)}, with {faces}"
 
     def __call__(self, photo: Tensor, region: Tensor | None = None, callback: Callback = silent) -> Cloaked:
-        """Cloaks a [C, H, W] photo, inside the white part of `region` if there is one."""
-        started, image = time.perf_counter(), visible_rgb(photo)
-        size = size_of(image)
-        require_detail(image)
-        found = self._face_model.faces(image) if self._face_model else []
-        if len(photo) == 4:
-            self._require_faceless(photo[3:], found)
+        """Cloaks a [C, H, W] photo or its levels, inside the white part of `region` if there is one."""
+        started, original = time.perf_counter(), visible_levels(photo)
+        size, alpha = size_of(original), to_levels(photo[3:]) if len(photo) == 4 else None
+        require_detail(original)
+        found = self._face_model.faces(original) if self._face_model else []
+        if alpha is not None:
+            self._require_faceless(alpha, found)
         chosen, statuses = self._choose(size, found, heads.region_of(region, size))
-        original = to_levels(image)
+        levels = original.clone()
         for index, head in enumerate(chosen):
-            before = head.of(original) / 255
+            before = to_floats(head.of(original))
             after, visibility = self._cloak(before, head, part(callback, index, len(chosen)))
             if torch.equal(after, before):
                 raise MyopiaError("The cloak rounds to nothing in 8 bits. Raise the steps, step size or decay.")
-            head.of(image).copy_(after if head.weight is None else after.where(head.weight > 0, head.of(image)))
+            window, cloaked = head.of(levels), to_levels(after)
+            window.copy_(cloaked if head.weight is None else cloaked.where(head.weight > 0, window))
             statuses.append(
                 Status.cloaked(head, self._noise.working_size(head.size), visibility, self._left(head, after))
             )
-        if len(photo) == 4:
-            image.mul_(to_levels(photo[3:]) > 0)
-        change = to_levels(image).short().sub_(original)
-        if not change.any():
+        if alpha is not None:
+            levels = torch.cat([levels.mul_(alpha > 0), alpha])
+        steps, seconds = (self._settings.steps, self._noise.surrogate_steps), time.perf_counter() - started
+        report = Report.measure(original, levels[:3], statuses, *steps, seconds)
+        if not report.peak:
             raise MyopiaError("All of the cloak falls on transparent pixels. Paint the mask over the face.")
-        seconds = time.perf_counter() - started
-        report = Report.measure(change, statuses, self._settings.steps, self._noise.surrogate_steps, seconds)
-        return Cloaked(with_alpha_of(photo, image), change, report)
+        return Cloaked(levels, original, report)
 
     def _require_faceless(self, alpha: Tensor, found: Sequence[Face]) -> None:
         """Alpha is kept as it is, so it must not be a picture of the person, or its negative."""
         if self._face_model and found and alpha.min() < alpha.max():
-            copies = (face for each in (alpha, 1 - alpha) for face in self._face_model.faces(as_rgb(each)))
+            copies = (face for each in (alpha, 255 - alpha) for face in self._face_model.faces(each))
             if any(copy.embedding @ face.embedding > RECOGNISABLE for copy in copies for face in found):
                 raise MyopiaError("Its alpha channel shows the face, which would stay uncloaked. Flatten the photo.")
 

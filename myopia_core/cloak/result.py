@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cv2
 from torch import Tensor
 
-from ..images import Size, pixels_in
+from ..images import Size, pixels_in, size_of, to_array, to_floats
 from ..score.faces import Face
 from ..score.identity import RECOGNISABLE
 from .heads import Head, Window
@@ -73,12 +74,11 @@ class Report:
 
     @classmethod
     def measure(
-        cls, change: Tensor, faces: Sequence[Status], steps: int, surrogate_steps: int, seconds: float
+        cls, before: Tensor, after: Tensor, faces: Sequence[Status], steps: int, surrogate_steps: int, seconds: float
     ) -> "Report":
-        height, width = change.shape[1:]
-        rms = (sum(int(strip.int().square().sum()) for strip in change.split(64, 1)) / change.numel()) ** 0.5
-        peak = int(max(change.max(), -change.min()))
-        changed = int(change.any(0).count_nonzero()) / (height * width)
+        (height, width), change = size_of(before), cv2.absdiff(to_array(before), to_array(after))
+        rms, peak = cv2.norm(change) / change.size**0.5, int(change.max())
+        changed = 1 - cv2.countNonZero(cv2.inRange(change, (0, 0, 0), (0, 0, 0))) / (height * width)
         ordered = sorted(faces, key=lambda each: each.box)
         return cls(width, height, steps, surrogate_steps, rms, peak, changed, seconds, ordered)
 
@@ -96,10 +96,14 @@ class Report:
 
 @dataclass(frozen=True)
 class Cloaked:
-    image: Tensor  # at the photo's size, with its alpha, on exact 8-bit values
-    change: Tensor  # what was added to the photo's RGB, in grey levels, as int16
+    levels: Tensor  # at the photo's size, with its alpha
+    original: Tensor  # the photo's `visible_levels`
     report: Report
 
     @property
+    def image(self) -> Tensor:
+        return to_floats(self.levels)
+
+    @property
     def cloak(self) -> Tensor:
-        return self.change / 255
+        return (self.levels[:3].short() - self.original) / 255

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import MyopiaError
-from ..images import Box, Size, require_image, thumbnail, to_array
+from ..images import Box, Size, require_image, to_array
 from .settings import LICENCE, PACKS
 
 LONGEST_SIDE = 2048
@@ -95,25 +95,22 @@ class FaceModel:
     def largest_face(self, image: Tensor) -> Face | None:
         """As InsightFace would score it: upright."""
         require_image(image)
-        bgr = _bgr(image)
-        if (factor := min(max(bgr.shape) // SCORED_SIDE, *bgr.shape[:2])) > 1:
-            small = cv2.resize(bgr, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
-        else:
-            small = bgr
+        rgb = _rgb(image)
+        small = _shrunk_bgr(rgb, max(rgb.shape) // SCORED_SIDE)
         found = self._locate(small, DETECTION_SIZES[:1], [0])
-        if not any(((far - near) * bgr.shape[1::-1]).max() > PROMINENT * max(bgr.shape) for (near, far), _ in found):
+        if not any(((far - near) * rgb.shape[1::-1]).max() > PROMINENT * max(rgb.shape) for (near, far), _ in found):
             found = self._locate(small, DETECTION_SIZES[1:], [0]) or found
         if not found:
             return None
-        return self._face(bgr, *max(found, key=lambda each: np.prod(each[0][1] - each[0][0])), len(found))
+        return self._face(rgb, *max(found, key=lambda each: np.prod(each[0][1] - each[0][0])), len(found))
 
     def faces(self, photo: Tensor) -> list[Face]:
-        """Every face in an RGB photo, small and sideways ones too."""
-        bgr = _bgr(photo)
-        small = _bgr(thumbnail(photo, LONGEST_SIDE)) if max(bgr.shape) > LONGEST_SIDE else bgr
+        """Every face in a photo or its levels, small and sideways ones too."""
+        rgb = _rgb(photo)
+        small = _shrunk_bgr(rgb, max(rgb.shape) / LONGEST_SIDE)
         finest = 32 * math.ceil(max(small.shape) * (1 + MARGIN) / 32)
         found = self._locate(small, [*DETECTION_SIZES, *[finest] * (finest > max(DETECTION_SIZES))], range(4))
-        return [self._face(bgr, *each, len(found)) for each in found]
+        return [self._face(rgb, *each, len(found)) for each in found]
 
     def _locate(self, bgr: NDArray, sizes: Sequence[int], turns: Sequence[int]) -> list[tuple[NDArray, NDArray]]:
         """Each face's two corners and five landmarks, as shares of the picture. Turns get the usual sizes only."""
@@ -136,17 +133,23 @@ class FaceModel:
         shares = [(each - margin) / bgr.shape[1::-1] for each in (boxes[:, :4].reshape(-1, 2, 2), landmarks)]
         return [(shares[0][index], shares[1][index]) for index in self._detector.nms(boxes)]
 
-    def _face(self, bgr: NDArray, corners: NDArray, landmarks: NDArray, among: int) -> Face:
+    def _face(self, rgb: NDArray, corners: NDArray, landmarks: NDArray, among: int) -> Face:
         from insightface.utils.face_align import norm_crop
 
-        height, width = bgr.shape[:2]
-        crop = norm_crop(bgr, landmarks * [width, height], self.recogniser.input_size[0])
-        [embedding] = self.recogniser.get_feat(crop)
+        height, width = rgb.shape[:2]
+        crop = norm_crop(rgb, landmarks * [width, height], self.recogniser.input_size[0])
+        [embedding] = self.recogniser.get_feat(cv2.cvtColor(crop, cv2.COLOR_RGB2BGR))
         length = np.linalg.norm(embedding)
         if not 0 < length < np.inf:
             raise MyopiaError(f"The face model {self.name} gave an embedding that is zero or not finite.")
         return Face(embedding / length, tuple(corners.flatten().tolist()), landmarks, (height, width), among)
 
 
-def _bgr(image: Tensor) -> NDArray:
-    return cv2.cvtColor(to_array(image), cv2.COLOR_GRAY2BGR if len(image) == 1 else cv2.COLOR_RGB2BGR)
+def _rgb(image: Tensor) -> NDArray:
+    return to_array(image[:3].expand(3, -1, -1))
+
+
+def _shrunk_bgr(rgb: NDArray, factor: float) -> NDArray:
+    if (factor := min(factor, *rgb.shape[:2])) > 1:
+        rgb = cv2.resize(rgb, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)

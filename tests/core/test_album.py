@@ -18,9 +18,10 @@ import pytest
 from PIL import Image
 
 from myopia_core.cli import main
+from myopia_core.colour import described_profile
 from myopia_core.images import to_pil
 from myopia_core.photos import save_photo
-from support.photos import cat, face, portrait
+from support.photos import P3, cat, face, portrait
 
 BIN = Path(sys.executable).parent
 NAMES = ["a.png", "b é.png", "c 写真.png", "d.png", "e.png"]
@@ -137,14 +138,23 @@ def test_a_read_only_folder_is_refused_before_a_model_loads(capsys, tmp_path):
     assert code == 1 and "Cannot write to locked: Permission denied" in capsys.readouterr().err
 
 
-def test_a_48_megapixel_photo_is_cloaked_within_3_5_gb(protect):
+@pytest.mark.parametrize(
+    ("target", "profile", "name", "gigabytes"),
+    [("large.png", None, "png", 2.75), ("large.jpg", described_profile(P3), "jpeg", 3.5)],
+    ids=["plain", "wide gamut as jpeg"],
+)
+def test_a_48_megapixel_photo_is_cloaked_within_a_memory_cap(protect, target, profile, name, gigabytes):
     large = to_pil(cat(600, 800)).resize((8000, 6000))
     large.paste(to_pil(portrait()).resize((2400, 2400)), (3000, 1500))
-    large.save("large.jpg")
-    process, peak = psutil.Popen([BIN / "myopia", "protect", "large.jpg", *protect[2:-2], "--out", "out"]), 0
+    large.paste((0, 255, 0), (0, 0, 800, 800))
+    large.save("large.jpg", icc_profile=profile)
+    command = [BIN / "myopia", "protect", "large.jpg", *protect[2:-2], "--out", "out", "--format", name]
+    process, peak = psutil.Popen(command), 0
     while process.poll() is None:  # the system's own figure would include this process's
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, process.memory_info().rss)
         time.sleep(0.005)
-    assert process.returncode == 0 and Image.open("out/large.png").size == (8000, 6000)
-    assert 2**30 < peak < 3.5 * 2**30
+    assert process.returncode == 0
+    written = Image.open(Path("out", target))
+    assert written.size == (8000, 6000) and ("icc_profile" in written.info) == bool(profile)
+    assert 2**30 < peak < gigabytes * 2**30

@@ -17,7 +17,7 @@ from myopia_core.colour import described_profile
 from myopia_core.encoding import encode, kept_share
 from myopia_core.errors import MyopiaError
 from myopia_core.formats import Format
-from myopia_core.images import as_rgb, from_pil, quantise, to_pil
+from myopia_core.images import as_rgb, from_pil, quantise, to_levels, to_pil
 from myopia_core.photos import Photo, decode, load_photo
 from myopia_core.receipts import Receipts
 from support.photos import P3, cat, face, portrait
@@ -70,6 +70,25 @@ def test_colours_beyond_srgb_are_kept_and_the_cloak_is_the_one_that_was_made(kee
     assert torch.equal(load_photo(target)[:, :64], load_photo(source)[:, :64])
     made = keeper.protect(load_photo(source), region).image
     assert kept_share(load_photo(source), made, load_photo(target)) == pytest.approx(1, abs=0.05)
+
+
+def test_a_wide_gamut_photo_is_the_same_in_strips_as_whole(monkeypatch):
+    vivid().save(file := io.BytesIO(), "png", icc_profile=described_profile(P3))
+    changed = Photo(decode(file).pixels * 0.9, decode(file).wide)
+    whole = encode(changed, Format())
+    monkeypatch.setattr("myopia_core.colour.STRIP", 100)
+    assert changed.wide and encode(changed, Format()) == whole
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_levels_get_the_cloak_that_floats_get_and_the_report_measures_it(keeper, channels):
+    photo = quantise(torch.cat([face(), face()[:1] > 0.2])[:channels])
+    levels = to_levels(photo)
+    cloaked = keeper.protect(levels)
+    assert torch.equal(cloaked.image, keeper.protect(photo).image) and torch.equal(levels, to_levels(photo))
+    change, report = (255 * cloaked.cloak).round(), cloaked.report
+    expected = change.square().mean().sqrt(), change.abs().max(), change.any(0).float().mean()
+    assert (report.rms, report.peak, report.changed) == pytest.approx([*map(float, expected)], rel=1e-4)
 
 
 def test_a_profile_that_is_not_needed_is_not_written(keeper, tmp_path):
