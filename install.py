@@ -20,19 +20,23 @@ PACKAGES = {
     "skimage": "scikit-image",
     "torchmetrics": "torchmetrics",
 }
+# Installed without their own requirements. InsightFace would bring its own builds of those two.
+BARE = {"insightface": "insightface>=2"}
+INSTALLED = {name: version(name) for name in {each.metadata["Name"] for each in distributions()} - {None}}
 if find_spec("gradio"):  # a WebUI. Later versions do not run with Automatic1111's transformers
     PACKAGES["diffusers"] = "diffusers==0.31.0"
+if INSTALLED.get("protobuf") == "3.20.0":
+    # The WebUIs' pin. Every onnx with a wheel for Python 3.11 asks for 3.20.2, and this one runs without it.
+    BARE |= {"onnx": "onnx==1.16.1", "onnx2torch": "onnx2torch"}
 
 
-def pip_install(*arguments: str) -> None:
-    subprocess.run([sys.executable, "-m", "pip", "install", "--only-binary=:all:", *arguments], check=True)
+def add(packages: dict[str, str], *flags: str) -> None:
+    if missing := [package for module, package in packages.items() if find_spec(module) is None]:
+        subprocess.run([sys.executable, "-m", "pip", "install", "--only-binary=:all:", *missing, *flags], check=True)
 
 
-if missing := [package for module, package in PACKAGES.items() if find_spec(module) is None]:
-    with TemporaryDirectory() as folder:
-        installed = Path(folder, "installed.txt")  # as constraints, so that pip changes none of them
-        names = {each.metadata["Name"] for each in distributions()} - {None}
-        installed.write_text("\n".join(f"{name}=={version(name)}" for name in names), encoding="utf-8")
-        pip_install(*missing, "--constraint", str(installed))
-if find_spec("insightface") is None:
-    pip_install("--no-deps", "insightface>=2")  # it would bring its own builds of both
+with TemporaryDirectory() as folder:
+    constraints = Path(folder, "installed.txt")  # so that pip changes none of them
+    constraints.write_text("\n".join(map("==".join, INSTALLED.items())), encoding="utf-8")
+    add({module: package for module, package in PACKAGES.items() if module not in BARE}, "-c", str(constraints))
+add(BARE, "--no-deps")
