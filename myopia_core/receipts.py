@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from .backbone.base import Backbone
+from .backbone.stored import effective_weights
 from .files import write_text
 
 
@@ -28,10 +29,8 @@ def digest(*parts: object) -> str:
 
 def weight_sample(networks: Iterable[nn.Module]) -> bytes:
     """Some values of every weight, so that a merged LoRA makes another model."""
-    weights = [each for network in networks for each in network.parameters()]
-    return (
-        torch.cat([each.flatten()[:: max(1, each.numel() // 61)].float().cpu() for each in weights]).numpy().tobytes()
-    )
+    weights = (each for network in networks for each in effective_weights(network))
+    return b"".join(each.flatten()[:: max(1, each.numel() // 61)].float().cpu().numpy().tobytes() for each in weights)
 
 
 @torch.no_grad()

@@ -3,17 +3,19 @@
 The host's loaded weights cannot be differentiated: they are inference tensors, they may sit partly off the device,
 and dynamic VRAM takes each one away as soon as its layer has run, before a backward pass could use it. So the host is
 asked to unload, and twins of its networks take their place on the device for as long as a node runs. A twin's weight
-is the host's own memory when it needs no move, cast or LoRA. This is the same for every loader and VRAM mode.
+is the host's own memory when it needs no move, cast or LoRA, and one in fp8 stays so.
+This is the same for every loader and VRAM mode.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import comfy.lora
 import torch
 from comfy.ldm.flux.layers import DoubleStreamBlock, SingleStreamBlock
 from comfy.ldm.modules.diffusionmodules.model import AttnBlock, pytorch_attention
-from comfy.quant_ops import QuantizedTensor
+from comfy.quant_ops import QuantizedTensor, TensorCoreFP8E4M3Layout, TensorCoreFP8E5M2Layout
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
@@ -21,7 +23,7 @@ from ..myopia_core.backbone.shadow import alias, shadow
 from ..myopia_core.backbone.stored import Room, keep_stored, linear_layers
 from ..myopia_core.errors import MyopiaError
 
-# How the host streams a layer's weights to the device. A twin has its own way, and its LoRAs are merged.
+# How the host streams a layer's weights to the device. A twin has its own way.
 STREAMING = ("_v", "_v_weight", "_v_bias", "_v_signature", "_prefetch", "weight_function", "bias_function")
 
 
@@ -45,6 +47,18 @@ def _plain(tensor: Tensor) -> Tensor:
     return torch.zeros(tensor.shape) if tensor.is_meta else alias(tensor)
 
 
+def _in_fp8(tensor: Tensor) -> tuple[Tensor, float] | None:
+    """Its values and their scale, if that is how it is stored."""
+    if isinstance(tensor, QuantizedTensor) and tensor.layout_cls in (TensorCoreFP8E4M3Layout, TensorCoreFP8E5M2Layout):
+        values, scale = tensor.layout_cls.get_plain_tensors(tensor)
+        return alias(values), float(scale)
+    return (_plain(tensor), 1.0) if tensor.dtype in (torch.float8_e4m3fn, torch.float8_e5m2) else None
+
+
+def _amended(patches: list[Any], name: str, scale: float, weight: Tensor) -> Tensor:
+    return comfy.lora.calculate_weight(patches, weight.mul_(scale), name)
+
+
 def twin_of(
     patcher: Any,
     device_for: Callable[[str], torch.device],
@@ -52,23 +66,26 @@ def twin_of(
     room: Room | None = None,
 ) -> Any:
     """Of an unloaded patcher's network, with its weight patches. `room` places its linear weights."""
-    linear = linear_layers(patcher.model)
+    linear, amends = linear_layers(patcher.model), {}
 
     def convert(name: str, tensor: Tensor) -> Tensor:
-        weight, device, patched = _plain(tensor), device_for(name), name in patcher.patches
-        dtype = dtype_for(name, weight)
-        if patched:
-            weight = weight.to(device, torch.float32, copy=True)
-            weight = comfy.lora.calculate_weight(patcher.patches[name], weight, name)
-            dtype = dtype if dtype.itemsize > 1 else torch.bfloat16  # fp8 would round the patch away
-        if weight.is_floating_point() and not (name in linear and weight.itemsize == 1):
-            weight = weight.to(dtype)
+        device, patches = device_for(name), patcher.patches.get(name, [])
+        if name in linear and (stored := _in_fp8(tensor)):
+            weight, scale = stored
+            amends[name] = partial(_amended, patches, name, scale) if patches or scale != 1 else None
+        else:
+            dtype = dtype_for(name, weight := _plain(tensor))
+            if patches:
+                weight = comfy.lora.calculate_weight(patches, weight.to(device, torch.float32, copy=True), name)
+                dtype = dtype if dtype.itemsize > 1 else torch.bfloat16  # fp8 would round the patch away
+            weight = weight.to(dtype) if weight.is_floating_point() else weight
         return room.place(weight) if room and name in linear else weight.to(device)
 
     with torch.no_grad():
         twin = shadow(patcher.model, convert)
     for name, layer in linear_layers(twin).items():
         keep_stored(layer, device_for(name), dtype_for(name, torch.empty(0)))
+        layer.amend = amends.get(name)
     for module in twin.modules():
         for attribute in STREAMING:
             vars(module).pop(attribute, None)

@@ -4,6 +4,7 @@ A large transformer is nearly all such layers. Each weight is fetched for the fo
 one, so that the device holds one widened copy at a time.
 """
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -16,26 +17,40 @@ from .memory import GB
 
 class _Fetched(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        context.save_for_backward(weight)
-        return functional.linear(features, weight.to(features.device).to(features.dtype), bias)
+    def forward(context: Any, features: Tensor, layer: "StoredLinear", bias: Tensor | None) -> Tensor:
+        context.layer = layer
+        return functional.linear(features, layer.fetched(features.device, features.dtype), bias)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return gradient @ context.saved_tensors[0].to(gradient.device).to(gradient.dtype), None, None
+        return gradient @ context.layer.fetched(gradient.device, gradient.dtype), None, None
 
 
 class StoredLinear(nn.Linear):
     runs_as: tuple[torch.device, torch.dtype]
+    #: Turns an fp32 copy of what is stored into the weight, where that has a scale or patches that fp8 cannot hold.
+    amend: Callable[[Tensor], Tensor] | None = None
+
+    @torch.no_grad()
+    def fetched(self, device: torch.device, dtype: torch.dtype) -> Tensor:
+        stored = self.weight.detach().to(device)
+        return (self.amend(stored.float()) if self.amend else stored).to(dtype)
 
     def forward(self, features: Tensor) -> Tensor:
         bias = None if self.bias is None else self.bias.to(features.dtype)
         if (self.weight.device, self.weight.dtype) == (features.device, features.dtype):
             return functional.linear(features, self.weight, bias)
-        return _Fetched.apply(features, self.weight, bias)
+        return _Fetched.apply(features, self, bias)
 
     def make_trainable(self) -> None:
-        self.weight.data = self.weight.data.to(*self.runs_as)
+        self.weight.data, self.amend = self.fetched(*self.runs_as), None
+
+
+def effective_weights(network: nn.Module) -> Iterator[Tensor]:
+    """Its parameters, one at a time, with the values that it computes with."""
+    amended = {id(each.weight): each for each in network.modules() if isinstance(each, StoredLinear) and each.amend}
+    for weight in network.parameters():
+        yield layer.fetched(*layer.runs_as) if (layer := amended.get(id(weight))) else weight
 
 
 def linear_layers(network: nn.Module) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
 from myopia_core.probe.probe import generate, probe
 from myopia_core.probe.settings import RECIPES, ProbeSettings
+from myopia_core.receipts import model_digest
 from support import host
 from support.contract import PROMPT, SIZE, BackboneContract, loss_on
 from support.photos import digest, face
@@ -224,6 +225,10 @@ def fp8(weights, scaled):
     return stored
 
 
+def denoiser_size(backbone):
+    return sum(each.nbytes for each in backbone.networks["unet"].parameters())
+
+
 @pytest.mark.parametrize("storage", ["plain", "fp8", "scaled fp8"])
 @pytest.mark.parametrize("family", ["sdxl", "flow", "flux"])
 @torch.inference_mode()
@@ -233,10 +238,12 @@ def test_later_families_train_and_take_that_lora_upstream_as_the_host_does(famil
     model, clip = host.small_model(family, weights if storage == "plain" else fp8(weights, not options), **options)
     vae = host.random_vae(4 if family == "sdxl" else 16)
     with borrowed(vae, model, clip) as backbone:
-        assert (min(each.itemsize for each in backbone.networks["unet"].parameters()) == 1) == (storage == "fp8")
-        untrained = samples_of(backbone)
+        size, identity, untrained = denoiser_size(backbone), model_digest(backbone), samples_of(backbone)
+        assert (size < 0.7 * sum(each.nbytes for each in weights.values())) == (storage != "plain")
         probed = probe(backbone, [face()], replace(ATTACKER, rate=0.01, rank=4), cache=tmp_path)
         tuned = with_training(model, clip, probed.trained)
+    with borrowed(vae, tuned[0], clip) as backbone:
+        assert denoiser_size(backbone) == size and model_digest(backbone) != identity
     with borrowed(vae, *tuned) as backbone:
         assert (samples_of(backbone) - probed.samples[0]).abs().mean() < 0.25 * (
             untrained - probed.samples[0]
@@ -244,11 +251,34 @@ def test_later_families_train_and_take_that_lora_upstream_as_the_host_does(famil
         assert Protector(backbone, replace(PRESETS["balanced"], steps=1, size=64))(face()).report.rms > 0
 
 
-def test_dreambooth_trains_weights_that_are_stored_in_fp8(tmp_path):
-    model, clip = host.small_model("flow", dtype=torch.float8_e4m3fn)
-    with torch.inference_mode(), borrowed(host.random_vae(16), model, clip) as backbone:
+def test_scaled_fp8_gives_the_loss_and_gradient_of_its_widened_weights():
+    stored = fp8(weights := host.denoiser_weights("flow"), scaled=True)
+    wide = {
+        name: stored[name].float() * (stored[name.replace(".weight", ".scale_weight")] if each.ndim == 2 else 1)
+        for name, each in weights.items()
+    }
+    (model, clip), vae, results = host.small_model("flow", stored), host.random_vae(16), []
+    for each in (model, host.small_model("flow", wide)[0]):
+        with borrowed(vae, each, clip) as backbone:
+            latents = backbone.vae.encode(face(*SIZE)[None]).requires_grad_()
+            loss = loss_on(backbone, latents, (0.1, 0.9))
+            results.append((loss, *torch.autograd.grad(loss, latents)))
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_dreambooth_trains_weights_that_are_stored_in_fp8(tmp_path, scaled):
+    options = {} if scaled else {"dtype": torch.float8_e4m3fn}
+    model, clip = host.small_model("flow", fp8(host.denoiser_weights("flow"), scaled), **options)
+    with torch.inference_mode(), borrowed(vae := host.random_vae(16), model, clip) as backbone:
         probed = probe(backbone, [face()], replace(ATTACKER, method="dreambooth"), cache=tmp_path)
-    assert probed.trained["unet"].changes()["joint_blocks.0.x_block.attn.qkv.weight"].abs().mean() > 1e-4
+        trained = probed.trained["unet"].changes()["joint_blocks.0.x_block.attn.qkv.weight"]
+        tuned = with_training(model, clip, probed.trained)
+        untrained = samples_of(backbone)
+    assert trained.abs().mean() > 1e-4
+    with torch.inference_mode(), borrowed(vae, *tuned) as backbone:
+        reloaded, before = ((each - probed.samples[0]).abs().mean() for each in (samples_of(backbone), untrained))
+    assert reloaded < 0.25 * before
 
 
 def test_what_does_not_fit_together_is_refused(loaded):
