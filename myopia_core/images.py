@@ -84,7 +84,8 @@ def require_image(image: Tensor) -> None:
     if image.ndim != 3 or len(image) not in (1, 3, 4):
         raise MyopiaError(f"An image needs 1, 3 or 4 channels; this one has the shape {tuple(image.shape)}.")
     require_at_most_limit(size_of(image))
-    if image.is_floating_point() and not image.detach().sum(dtype=torch.float32).isfinite():
+    # Not with torch, whose threads would go on spinning while the face model wants the cores.
+    if image.is_floating_point() and not np.isfinite(image.detach().float().cpu().numpy().sum()):
         raise MyopiaError("The image holds NaN or infinite values.")
 
 
