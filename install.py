@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from importlib.metadata import distributions, version
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,9 +20,14 @@ PACKAGES = {
     "skimage": "scikit-image",
     "torchmetrics": "torchmetrics",
 }
-# Installed without their own requirements. InsightFace would bring its own builds of those two.
+# Installed without their own requirements. InsightFace would bring its own OpenCV and ONNX Runtime.
 BARE = {"insightface": "insightface>=2"}
-INSTALLED = {name: version(name) for name in {each.metadata["Name"] for each in distributions()} - {None}}
+# Looked up by name, which passes over the "~name" folders that an interrupted pip leaves behind.
+INSTALLED = {
+    name: found.version
+    for name in {each.metadata["Name"] for each in distributions()} - {None}
+    if (found := next(iter(distributions(name=name)), None)) and found.version
+}
 if find_spec("gradio"):  # a WebUI. Later versions do not run with Automatic1111's transformers
     PACKAGES["diffusers"] = "diffusers==0.31.0"
 if INSTALLED.get("protobuf") == "3.20.0":

@@ -11,10 +11,22 @@ from myopia_core.photos import save_photo
 from support import CACHE, ROOT
 from support.photos import face
 
-
-@pytest.mark.skipif(
+needs_webui = pytest.mark.skipif(
     not (CACHE / "webui").exists(), reason="make test installs into the old libraries, before Python 3.12"
 )
+
+
+@needs_webui
+def test_what_a_broken_uninstall_left_does_not_stop_the_install(tmp_path):
+    for folder, text in {"~one-1.0": "Name: gone\nVersion: 1.0\n", "cut-1.0": "Name: cut\n", "empty-1.0": ""}.items():
+        (tmp_path / f"{folder}.dist-info").mkdir()
+        (tmp_path / f"{folder}.dist-info/METADATA").write_text(text)
+    command, paths = [CACHE / "webui/bin/python", ROOT / "install.py"], os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(command, capture_output=True, text=True, env=paths)
+    assert done.returncode == 0, done.stderr
+
+
+@needs_webui
 def test_installing_adds_to_the_host_and_changes_nothing_that_it_had():
     before, after = (set((CACHE / f"webui/{name}.txt").read_text().split()) for name in ("before", "after"))
     added = {line.partition("==")[0] for line in after - before}
