@@ -9,7 +9,7 @@ from torch.nn import functional
 from .colour import carried_over
 from .errors import MyopiaError
 from .formats import Format
-from .images import require_image, size_of, to_levels, to_pil, visible_levels
+from .images import require_image, rgb_levels, size_of, to_levels, to_pil, visible_levels
 from .photos import Photo, decode
 
 LEAST_KEPT = 0.75
@@ -39,7 +39,7 @@ def kept_share(original: Tensor, cloaked: Tensor, decoded: Tensor) -> float:
 
 
 def _written(photo: Photo, chosen: Format) -> bytes:
-    image, file = to_pil(photo.values[:3].expand(3, -1, -1)), io.BytesIO()
+    image, file = to_pil(rgb_levels(photo.values)), io.BytesIO()
     if photo.wide:
         image = carried_over(image, photo.wide)
     if len(photo.values) == 4 and chosen.format != "jpeg":

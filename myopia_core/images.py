@@ -89,17 +89,22 @@ def require_image(image: Tensor) -> None:
         raise MyopiaError("The image holds NaN or infinite values.")
 
 
+def rgb_levels(image: Tensor) -> Tensor:
+    """Without alpha, and with grey in all three channels. It may share the image's memory."""
+    return to_levels(image[:3]).expand(3, -1, -1)
+
+
 def as_rgb(image: Tensor) -> Tensor:
     """A grey, RGB or RGBA image from anywhere, as 8-bit RGB values on the CPU."""
     require_image(image)
-    return to_floats(to_levels(image[:3]).expand(3, -1, -1))
+    return to_floats(rgb_levels(image))
 
 
 def visible_levels(image: Tensor) -> Tensor:
     """RGB, black where the image is fully transparent: editors leave what was erased there, faces too."""
     require_image(image)
-    levels = to_levels(image)
-    return levels[:3] * (levels[3:] > 0) if len(image) == 4 else levels.expand(3, -1, -1)
+    rgb = rgb_levels(image)
+    return rgb * (to_levels(image[3:]) > 0) if len(image) == 4 else rgb
 
 
 def visible_rgb(image: Tensor) -> Tensor:

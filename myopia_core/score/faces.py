@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import MyopiaError
-from ..images import Box, Size, require_image, to_array
+from ..images import Box, Size, require_image, rgb_levels, to_array
 from .settings import LICENCE, PACKS
 
 LONGEST_SIDE = 2048
@@ -95,7 +95,7 @@ class FaceModel:
     def largest_face(self, image: Tensor) -> Face | None:
         """As InsightFace would score it: upright."""
         require_image(image)
-        rgb = _rgb(image)
+        rgb = to_array(rgb_levels(image))
         small = _shrunk_bgr(rgb, max(rgb.shape) // SCORED_SIDE)
         found = self._locate(small, DETECTION_SIZES[:1], [0])
         if not any(((far - near) * rgb.shape[1::-1]).max() > PROMINENT * max(rgb.shape) for (near, far), _ in found):
@@ -106,7 +106,7 @@ class FaceModel:
 
     def faces(self, photo: Tensor) -> list[Face]:
         """Every face in a photo or its levels, small and sideways ones too."""
-        rgb = _rgb(photo)
+        rgb = to_array(rgb_levels(photo))
         small = _shrunk_bgr(rgb, max(rgb.shape) / LONGEST_SIDE)
         finest = 32 * math.ceil(max(small.shape) * (1 + MARGIN) / 32)
         found = self._locate(small, [*DETECTION_SIZES, *[finest] * (finest > max(DETECTION_SIZES))], range(4))
@@ -143,10 +143,6 @@ class FaceModel:
         if not 0 < length < np.inf:
             raise MyopiaError(f"The face model {self.name} gave an embedding that is zero or not finite.")
         return Face(embedding / length, tuple(corners.flatten().tolist()), landmarks, (height, width), among)
-
-
-def _rgb(image: Tensor) -> NDArray:
-    return to_array(image[:3].expand(3, -1, -1))
 
 
 def _shrunk_bgr(rgb: NDArray, factor: float) -> NDArray:
