@@ -49,7 +49,8 @@ def test_a_template_survives_saving_and_runs_from_the_page(comfy, server, file):
         else not reports
     )
     if file.stem == "choose_whom":
-        assert comfy.page.locator(".myopia-text", has_text="likeness left").text_content().count("5 not cloaked") == 1
+        note = comfy.page.locator(".myopia-text", has_text="likeness left").text_content()
+        assert note.count("5 not cloaked") == 1 and note.count("NOT CLOAKED") == 5
 
 
 @pytest.mark.parametrize("file", TEMPLATES + SAVED, ids=lambda file: file.stem)
