@@ -20,6 +20,7 @@ test: lint .venv/.comfyui .cache/weights/.fetched $(WEBUI)
 lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --cache-dir .cache/imports
 	mkdir -p $(TYPED) && ln -sf $(addprefix ../../../,__init__.py install.py nodes myopia_core) $(TYPED)
 	$(BIN)/mypy $(TYPED)
 	MYPYPATH=. $(BIN)/mypy --explicit-package-bases --cache-dir .cache/mypy-scripts scripts
@@ -31,7 +32,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 # InsightFace brings the OpenCV build that needs a desktop's libraries. The headless one goes over it.
-.venv/.core: pyproject.toml | $(BIN)/pip
+.venv/.core: pyproject.toml myopia_core/dependencies.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -e .
 	$(BIN)/pip install --quiet --force-reinstall --no-deps opencv-python-headless
 	touch $@
@@ -47,7 +48,7 @@ $(BIN)/pip:
 	touch $@
 
 # What the host had before and after our install is for tests/install to compare.
-.cache/webui/after.txt: tests/webui/requirements.txt requirements.txt install.py
+.cache/webui/after.txt: tests/webui/requirements.txt requirements.txt install.py myopia_core/dependencies.txt
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --no-compile -r $<
 	$(@D)/bin/pip freeze > $(@D)/before.txt

@@ -5,23 +5,17 @@ import sys
 from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
+from runpy import run_path
 from tempfile import TemporaryDirectory
 
-# By the module that each package provides. OpenCV and ONNX Runtime come in several builds that overwrite each other,
-# so pip cannot tell that one is already there.
-PACKAGES = {
-    "cv2": "opencv-python-headless",
-    "kornia": "kornia",
-    "onnx": "onnx",
-    "onnx2torch": "onnx2torch",
-    "onnxruntime": "onnxruntime",
-    "pillow_heif": "pillow-heif",
-    "piq": "piq",
-    "skimage": "scikit-image",
-    "torchmetrics": "torchmetrics",
-}
-# Installed without their own requirements. InsightFace would bring its own OpenCV and ONNX Runtime.
-BARE = {"insightface": "insightface>=2"}
+# It is run by its path, because ComfyUI's portable Python does not put a script's folder on sys.path.
+DEPENDENCIES = run_path(str(Path(__file__).with_name("myopia_core") / "dependencies.py"))["dependencies"]()
+# These go by the module that each package provides. OpenCV and ONNX Runtime come in several builds that overwrite each
+# other, so pip cannot tell that one is already there.
+PACKAGES = {each.module: each.requirement for each in DEPENDENCIES if not each.standalone}
+PACKAGES["cv2"] = "opencv-python-headless"  # A host may run where there are no desktop libraries.
+# These are installed without their own requirements. InsightFace would bring its own OpenCV and ONNX Runtime.
+BARE = {"insightface": PACKAGES["insightface"]}
 # Looked up by name, which passes over the "~name" folders that an interrupted pip leaves behind.
 INSTALLED = {
     name: found.version

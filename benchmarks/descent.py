@@ -13,16 +13,16 @@ import torch
 from torch import Tensor
 
 from myopia_core.backbone.base import Backbone, denoising_loss
-from myopia_core.backbone.chance import Chance
+from myopia_core.backbone.randomness import RandomSource
 from myopia_core.cloak.frame import amplify
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings
-from myopia_core.cloak.target import half_normal_timestep
+from myopia_core.cloak.target_model import half_normal_timestep
 from myopia_core.commands.common import add_model, add_options, given, load_model
-from myopia_core.images import as_rgb, quantise, resize, size_of, working_size
+from myopia_core.imaging.sheet import sheet
+from myopia_core.imaging.tensors import as_rgb, quantise, resize, size_of, working_size
 from myopia_core.photos import find_photos, load_photo, save_photo
 from myopia_core.score.quality import ssim
-from myopia_core.sheet import sheet
 
 DRAWS = 128
 UNSEEN = 2**31
@@ -30,11 +30,11 @@ UNSEEN = 2**31
 
 @torch.no_grad()
 def fresh_loss(backbone: Backbone, photo: Tensor, prompt: str) -> float:
-    chance, latents = Chance(UNSEEN, backbone.vae.device), backbone.vae.encode(photo[None])
+    rng, latents = RandomSource(UNSEEN, backbone.vae.device), backbone.vae.encode(photo[None])
     condition, losses = backbone.condition(prompt, size_of(photo)), []
     for _ in range(DRAWS):
-        t = half_normal_timestep(len(backbone.schedule), chance)
-        losses.append(denoising_loss(backbone, latents, chance.normal(*latents.shape), t, condition))
+        t = half_normal_timestep(len(backbone.schedule), rng)
+        losses.append(denoising_loss(backbone, latents, rng.normal(*latents.shape), t, condition))
     return float(torch.cat(losses).mean())
 
 
@@ -55,7 +55,7 @@ def main() -> None:
         photo = load_photo(file)
         photo = as_rgb(resize(photo, working_size(size_of(photo), size, backbone.multiple)))
         cloaked = protect(photo)
-        noisy = quantise(photo + cloaked.cloak * Chance(UNSEEN, photo.device).normal(*photo.shape).sign())
+        noisy = quantise(photo + cloaked.cloak * RandomSource(UNSEEN, photo.device).normal(*photo.shape).sign())
         clean, ours, random = (fresh_loss(backbone, each, settings.prompt) for each in (photo, cloaked.image, noisy))
         report = cloaked.report
         rows.append([ssim(cloaked.image, photo), report.rms, report.peak, ours / clean, random / clean, report.seconds])

@@ -20,22 +20,23 @@ from typing import Any
 
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.loading import load_backbone
-from myopia_core.check import quick_evidence
 from myopia_core.cloak.eot import example
 from myopia_core.cloak.frame import mask_pictures
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS, MaskSettings, Transform
-from myopia_core.encoding import encode
-from myopia_core.formats import Format
-from myopia_core.photos import Photo, load_photo
+from myopia_core.faces.model import FaceModel
+from myopia_core.imaging.decoding import Photo
+from myopia_core.imaging.encoding import encode
+from myopia_core.imaging.formats import Format
+from myopia_core.jobs.check import quick_evidence
+from myopia_core.photos import load_photo
 from myopia_core.probe.launder import launder
 from myopia_core.probe.probe import probe
 from myopia_core.probe.settings import LAUNDRIES, ProbeSettings
-from myopia_core.score.faces import FaceModel
+from myopia_core.report.findings import Evidence, Run, assess
+from myopia_core.report.page import save_report
 from myopia_core.score.identity import Person
-from myopia_core.score.page import save_report
 from myopia_core.score.quality import measure
-from myopia_core.score.report import Evidence, Run, assess
 from support.graphs import CLIP, MODEL, VAE, loader, node, with_defaults
 from support.host import checkpoint, describe_checkpoint
 from support.server import serving

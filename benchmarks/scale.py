@@ -19,8 +19,8 @@ import torch
 from insightface.app import FaceAnalysis
 from PIL import Image
 
+from myopia_core.faces.model import FaceModel
 from myopia_core.photos import find_photos, load_photo
-from myopia_core.score.faces import FaceModel
 from myopia_core.score.identity import Person
 
 

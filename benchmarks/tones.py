@@ -16,11 +16,12 @@ from torch import Tensor
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings
 from myopia_core.commands.common import add_model, add_options, given, load_model
-from myopia_core.commands.faces import add_face_model, load_face_model
-from myopia_core.images import as_rgb, pixels_in, resize, size_of, working_size
+from myopia_core.commands.face_models import add_face_model, load_face_model
+from myopia_core.imaging.sheet import sheet
+from myopia_core.imaging.tensors import as_rgb, pixels_in, resize, size_of, working_size
 from myopia_core.photos import find_photos, load_photo, save_photo
+from myopia_core.score.faces import largest_face
 from myopia_core.score.quality import lpips, ssim
-from myopia_core.sheet import sheet
 
 
 def lightness(image: Tensor) -> np.ndarray:
@@ -43,7 +44,7 @@ def main() -> None:
     for file in find_photos([args.portraits]):
         photo = load_photo(file)
         photo = as_rgb(resize(photo, working_size(size_of(photo), size, backbone.multiple)))
-        if face := face_model.largest_face(photo):
+        if face := largest_face(face_model, photo):
             window = (slice(None), *pixels_in(face.box, size_of(photo)))
             faces.append((np.median(lightness(photo[window])), photo, window))
     faces.sort(key=lambda each: each[0])

@@ -13,10 +13,10 @@ from myopia_core.cloak.frame import GAIN, amplify
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS
 from myopia_core.commands.common import progress_bar
-from myopia_core.commands.faces import face_model_at_hand
-from myopia_core.images import from_pil
+from myopia_core.commands.face_models import face_model_at_hand
+from myopia_core.imaging.sheet import sheet
+from myopia_core.imaging.tensors import from_pil
 from myopia_core.photos import save_photo
-from myopia_core.sheet import sheet
 
 SIDE = 320  # head and shoulders, at the photo's own resolution: few enough pixels for two CPU cores
 

@@ -2,18 +2,18 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-from .eot import MyopiaEoTAugment
-from .faces import MyopiaFaceModel, MyopiaISMScore
-from .launder import MyopiaLaunder
-from .load import MyopiaLoadPhotos, MyopiaUnpackAlbum
-from .mask import MyopiaJNDMask
-from .more import MyopiaAnotherModel
-from .probe import MyopiaDreamBoothProbe, MyopiaProbeSettings
-from .protect import MyopiaProtect
-from .quality import MyopiaImageQuality
-from .report import MyopiaQuickCheck, MyopiaReport
-from .save import MyopiaSavePhotos
-from .settings import MyopiaSettings
+from .attack.launder import MyopiaLaunder
+from .attack.probe import MyopiaDreamBoothProbe, MyopiaProbeSettings
+from .check.faces import MyopiaFaceModel, MyopiaISMScore
+from .check.quality import MyopiaImageQuality
+from .check.report import MyopiaQuickCheck, MyopiaReport
+from .cloak.another_model import MyopiaAnotherModel
+from .cloak.eot import MyopiaEoTAugment
+from .cloak.mask import MyopiaJNDMask
+from .cloak.protect import MyopiaProtect
+from .cloak.settings import MyopiaSettings
+from .photos.load import MyopiaLoadPhotos, MyopiaUnpackAlbum
+from .photos.save import MyopiaSavePhotos
 
 
 class MyopiaExtension(ComfyExtension):

@@ -15,11 +15,11 @@ from myopia_core.cli import build_parser, execute
 from myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings, MaskSettings
 from myopia_core.commands.common import Outcome, watcher
 from myopia_core.errors import MyopiaError
-from myopia_core.formats import Format
+from myopia_core.faces.packs import LICENCE, PACKS
+from myopia_core.imaging.formats import Format
 from myopia_core.options import SEED, Option
 from myopia_core.probe.settings import ProbeSettings
 from myopia_core.progress import Progress
-from myopia_core.score.settings import LICENCE, PACKS
 
 EOT = Option("", "'none', or transforms such as jpeg:0.5:1,crop (name, strength, probability).")
 

@@ -16,7 +16,7 @@ def downloads(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def face_model():
-    from myopia_core.score.faces import FaceModel
+    from myopia_core.faces.model import FaceModel
     from support.weights import face_pack
 
     return FaceModel(face_pack())

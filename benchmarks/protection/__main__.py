@@ -19,7 +19,7 @@ from trials import Bench
 
 from myopia_core.backbone.devices import place
 from myopia_core.commands.common import add_options, given
-from myopia_core.commands.faces import load_face_model
+from myopia_core.commands.face_models import load_face_model
 from myopia_core.files import write_text
 from myopia_core.probe.settings import ProbeSettings
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from myopia_core.images import pixels_in, size_of, thumbnail, to_pil
-from myopia_core.score.faces import FaceModel
+from myopia_core.faces.model import FaceModel
+from myopia_core.imaging.tensors import pixels_in, size_of, thumbnail, to_pil
+from myopia_core.score.faces import largest_face
 
 
 class Judge:
@@ -26,7 +27,7 @@ class Judge:
         pixels = np.asarray(to_pil(image))
         box = max(self._detector(pixels, 0), key=dlib.rectangle.area, default=None)
         if box is None:
-            if (face := self._face_model.largest_face(image)) is None:
+            if (face := largest_face(self._face_model, image)) is None:
                 return None
             rows, columns = pixels_in(face.box, size_of(image))
             box = dlib.rectangle(columns.start, rows.stop - (columns.stop - columns.start), columns.stop, rows.stop)

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from myopia_core.files import write_bytes
-from myopia_core.images import to_levels
+from myopia_core.imaging.tensors import to_levels
 
 
 def path_for(folder: Path, recipe: object, inputs: Sequence[Tensor]) -> Path:

@@ -13,20 +13,22 @@ from tables import Trial
 from torch import Tensor
 
 from myopia_core.backbone.base import Backbone
-from myopia_core.backbone.chance import Chance
 from myopia_core.backbone.devices import Placement
 from myopia_core.backbone.loading import load_backbone
-from myopia_core.cloak.heads import Head, window_around
+from myopia_core.backbone.randomness import RandomSource
+from myopia_core.cloak.heads import Head
 from myopia_core.cloak.protect import Protector
-from myopia_core.images import Box, as_rgb, pixels_in, quantise, resize, size_of, working_size
+from myopia_core.faces.face import head_window
+from myopia_core.faces.model import FaceModel
+from myopia_core.imaging.sheet import sheet
+from myopia_core.imaging.tensors import Box, as_rgb, pixels_in, quantise, resize, rgb_array, size_of, working_size
 from myopia_core.photos import find_photos, load_photo, save_photo
 from myopia_core.probe.launder import launder
 from myopia_core.probe.probe import probe
 from myopia_core.probe.settings import ProbeSettings
 from myopia_core.score import quality
-from myopia_core.score.faces import FaceModel
+from myopia_core.score.faces import largest_face
 from myopia_core.score.identity import Person
-from myopia_core.sheet import sheet
 
 _loaded = cache(load_backbone)
 
@@ -68,21 +70,24 @@ class Bench:
 
     def head(self, photo: Tensor, original: Tensor) -> Tensor:
         """An attacker's crop, tighter than the window that was cloaked."""
-        face = replace(max(self.face_model.faces(original), key=lambda each: each.side), picture=size_of(photo))
-        crop = Head(window_around(face), None).of(photo)
+        face = replace(
+            max(self.face_model.detector.all_faces(rgb_array(original)), key=lambda each: each.side),
+            picture=size_of(photo),
+        )
+        crop = Head(head_window(face), None).of(photo)
         return _cut(crop, (0.09, 0.07, 0.92, 0.9))
 
     def recipe(self, trial: Trial) -> tuple:
         settings = replace(SETTINGS[trial.method], **{"size": self.attack.size} | trial.changes)
         settings = replace(settings, steps=self.steps.get(trial.method, settings.steps))
-        faces = self.face_model.fingerprint if trial.faces and settings.identity_steps else None
+        faces = self.face_model.encoder.fingerprint if trial.faces and settings.identity_steps else None
         return trial.method, settings, None if trial.prior else self.models[trial.models[0]], faces, trial.seed
 
     def cloaked(self, trial: Trial, photo: Tensor) -> Tensor:
         if trial.method == "clean":
             return photo
         if trial.method == "random":  # as large as balanced at every pixel
-            signs = Chance(0, photo.device).normal(*photo.shape).sign()
+            signs = RandomSource(0, photo.device).normal(*photo.shape).sign()
             return quantise(photo + signs * (self.cloaked(replace(trial, method="balanced"), photo) - photo))
         method, settings, model, faces, seed = recipe = self.recipe(trial)
 
@@ -137,7 +142,7 @@ class Bench:
 
     def visibility(self, photos: list[Tensor], originals: list[Tensor]) -> dict[str, float | None]:
         """On the detector's box around the face."""
-        boxes = [self.face_model.largest_face(each).box for each in originals]
+        boxes = [largest_face(self.face_model, each).box for each in originals]
         cloaked, clean = ([*map(_cut, group, boxes)] for group in (photos, originals))
         values = quality.measure(cloaked, clean, ["ssim", "lpips"]).values
         return {"face SSIM": values["ssim"], "face LPIPS": values["lpips"]}

@@ -31,10 +31,10 @@ from myopia_core.backbone.memory import GB
 from myopia_core.backbone.pipelines import DiffusersBackbone
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
+from myopia_core.faces.model import FaceModel
 from myopia_core.probe.probe import probe
 from myopia_core.probe.settings import ProbeSettings
 from myopia_core.progress import Progress
-from myopia_core.score.faces import FaceModel
 from support.meter import Meter
 from support.photos import face
 

@@ -2,19 +2,19 @@
 
 import itertools
 from pathlib import Path
-from types import SimpleNamespace
 
 import diffusers
 import numpy as np
 import onnx
 import torch
+from insightface.model_zoo.arcface_onnx import ArcFaceONNX
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection
 
 from myopia_core.backbone.devices import Placement
-from myopia_core.images import size_of
-from myopia_core.score.faces import Face
+from myopia_core.faces.arcface import ArcFace
+from myopia_core.faces.face import Face
 from support.pipelines import SCHEDULE, tokenizer
 
 UNETS = {
@@ -125,13 +125,14 @@ def _arcface_r50() -> onnx.ModelProto:
 class FaceStandIn:
     """A recogniser of the default face model's size. It has no detector: every photo has a face in its middle."""
 
-    name = fingerprint = "a random ResNet-50"
+    name = "a random ResNet-50"
 
     def __init__(self, folder: Path) -> None:
         onnx.save(_arcface_r50(), folder / "r50.onnx")
         file = str(folder / "r50.onnx")
-        self.recogniser = SimpleNamespace(model_file=file, input_size=(112, 112), input_mean=127.5, input_std=127.5)
+        self.encoder = ArcFace(self.name, ArcFaceONNX(file))
+        self.detector = self
 
-    def faces(self, photo: Tensor) -> list[Face]:
+    def all_faces(self, rgb: np.ndarray) -> list[Face]:
         landmarks = np.array([[0.4, 0.42], [0.6, 0.42], [0.5, 0.54], [0.42, 0.65], [0.58, 0.65]])
-        return [Face(np.ones(1), (0.27, 0.22, 0.73, 0.78), landmarks, size_of(photo), 1)]
+        return [Face((0.27, 0.22, 0.73, 0.78), landmarks, rgb.shape[:2])]

@@ -7,7 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
-from ..images import Size
+from ..imaging.tensors import Size
 from .lora import LoraNames
 from .schedule import Schedule
 

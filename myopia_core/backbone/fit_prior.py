@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ..dct import dct_matrix
-from ..images import as_rgb, resize
+from ..imaging.dct import dct_matrix
+from ..imaging.tensors import as_rgb, resize
 from ..photos import find_photos, load_photo
 from .devices import place
 from .loading import load_vae

@@ -9,11 +9,11 @@ import torch
 
 from ..errors import MyopiaError
 from .base import Autoencoder, Backbone
-from .chance import Chance
 from .devices import Placement
 from .pipelines import DiffusersBackbone, autoencoder, family_of, is_t5, native_size
 from .prior import VAE_NAME, PriorBackbone
-from .stored import Room, keep_stored, linear_layers
+from .randomness import RandomSource
+from .stored import WeightPlacer, keep_stored, linear_layers
 
 #: The diffusers folder or hub name that describes a checkpoint file, or stock ones by the keys of FILES.
 Config = str | Mapping[str, str] | None
@@ -88,9 +88,10 @@ def _place(pipeline: Any, placement: Placement) -> None:
     for part in pipeline.components.values():
         if isinstance(part, torch.nn.Module) and part is not denoiser and not is_t5(part):
             part.to(placement.device)
-    room, linear = Room(placement.device, native_size(denoiser)), linear_layers(denoiser)
+    placer = WeightPlacer(placement.device, native_size(denoiser))
+    linear = linear_layers(denoiser)
     for key, tensor in (*denoiser.named_parameters(), *denoiser.named_buffers()):
-        tensor.data = room.place(tensor.data) if key in linear else tensor.data.to(placement.device)
+        tensor.data = placer.place(tensor.data) if key in linear else tensor.data.to(placement.device)
     for layer in linear.values():
         keep_stored(layer, placement.device, placement.dtype)
 
@@ -154,7 +155,7 @@ def _from_file(path: Path, placement: Placement, config: Config) -> Backbone:
 def observed_prediction(backbone: Backbone) -> str:
     """Given pure noise, a network that predicts noise echoes it, and one that predicts v does not."""
     schedule = backbone.schedule
-    noise = Chance(0, backbone.vae.device).normal(1, backbone.vae.channels, 32, 32)
+    noise = RandomSource(0, backbone.vae.device).normal(1, backbone.vae.channels, 32, 32)
     t = torch.full((1,), len(schedule) - 1, device=noise.device)
     estimate = backbone.denoise(noise, t, backbone.condition("", (256, 256)))
     output = schedule.output_error(estimate - schedule.clean(noise, torch.zeros_like(noise), t), t)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .chance import Chance
+from .randomness import RandomSource
 
 Layer = nn.Linear | nn.Conv2d
 # Layers by the names that diffusers, transformers and ComfyUI give them.
@@ -21,10 +21,10 @@ RESIDUAL_LAYERS = re.compile(
 class Adapter(nn.Module):
     """Adds up(down(x)) to a layer's output. It starts as nothing."""
 
-    def __init__(self, layer: Layer, rank: int, chance: Chance) -> None:
+    def __init__(self, layer: Layer, rank: int, rng: RandomSource) -> None:
         super().__init__()
         outputs, *inputs = layer.weight.shape
-        down = chance.normal(rank, *inputs).to(getattr(layer, "runs_as", [layer.weight.device])[0])
+        down = rng.normal(rank, *inputs).to(getattr(layer, "runs_as", [layer.weight.device])[0])
         self.down = nn.Parameter(down / (3 * down[0].numel()) ** 0.5)  # the spread that kohya and PEFT start from
         self.up = nn.Parameter(down.new_zeros(outputs, rank, *[1] * (len(inputs) - 1)))
 
@@ -44,11 +44,11 @@ def adaptable(network: nn.Module, convolutions: bool) -> Iterator[tuple[str, Lay
             yield name, layer
 
 
-def attach_adapters(network: nn.Module, rank: int, chance: Chance, convolutions: bool = False) -> dict[str, Adapter]:
+def attach_adapters(network: nn.Module, rank: int, rng: RandomSource, convolutions: bool = False) -> dict[str, Adapter]:
     """Hooks adapters onto a forked network. Returns them by their layers' names."""
     adapters = {}
     for name, layer in adaptable(network, convolutions):
-        adapters[name] = Adapter(layer, rank, chance)
+        adapters[name] = Adapter(layer, rank, rng)
         layer.register_forward_hook(adapters[name].forward)
     return adapters
 

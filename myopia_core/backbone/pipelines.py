@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..errors import MyopiaError
-from ..images import Size, size_of
+from ..imaging.tensors import Size, size_of
 from .base import DOWNSCALE, FAMILY_NAMES, Autoencoder, Condition, for_batch
 from .lora import LoraNames
 from .schedule import Schedule

@@ -11,9 +11,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from ..dct import dct_matrix
 from ..errors import MyopiaError
-from ..images import Size
+from ..imaging.dct import dct_matrix
+from ..imaging.tensors import Size
 from .base import DOWNSCALE, Autoencoder, Condition
 from .lora import LoraNames
 from .schedule import Schedule

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from ..images import Size
+from ..imaging.tensors import Size
 from ..progress import Callback, Progress, silent
 from .base import DOWNSCALE, Backbone, Condition
-from .chance import Chance
 from .memory import Plan, plans, within_memory
+from .randomness import RandomSource
 
 
 def usual_guidance(backbone: Backbone) -> float:
@@ -19,7 +19,7 @@ def usual_guidance(backbone: Backbone) -> float:
 def starting_noise(backbone: Backbone, size: Size, seeds: Iterable[int]) -> Tensor:
     """A batch of unit noise for images of this size. Each item depends on its own seed alone."""
     shape = backbone.vae.channels, size[0] // DOWNSCALE, size[1] // DOWNSCALE
-    return torch.stack([Chance(seed, backbone.vae.device).normal(*shape) for seed in seeds])
+    return torch.stack([RandomSource(seed, backbone.vae.device).normal(*shape) for seed in seeds])
 
 
 @torch.no_grad()

@@ -65,7 +65,7 @@ def keep_stored(layer: Any, device: torch.device, dtype: torch.dtype) -> None:
         layer.__class__, layer.runs_as = StoredLinear, (device, dtype)
 
 
-class Room:
+class WeightPlacer:
     """Hands out a device's free memory to a denoiser's linear weights, less what working at `side` pixels takes."""
 
     def __init__(self, device: torch.device, side: int) -> None:

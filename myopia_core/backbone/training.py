@@ -1,15 +1,18 @@
-"""DreamBooth's training step."""
+"""The one trainer, and DreamBooth's loss for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from ..images import Size
+from ..imaging.tensors import Size
 from .base import DOWNSCALE, Backbone, Condition, denoising_loss
-from .chance import Chance
 from .guard import GradientGuard
+from .randomness import RandomSource
+
+Batch = TypeVar("Batch")
 
 
 @dataclass(frozen=True)
@@ -45,24 +48,43 @@ def _gathered(parameters: Sequence[nn.Parameter]) -> tuple[Tensor, Tensor]:
     return weights, gradients
 
 
-class Trainer:
-    """AdamW on the denoising loss, with clipped gradients. Between steps the parameters are frozen.
+class DenoisingLoss:
+    """DreamBooth's loss. `prompts` holds the encoded prompts, and is None when the text encoders are trained."""
 
-    The parameters get memory of their own, so weights that they shared with the host are never written.
-    `prompts` holds the encoded prompts while the text encoders stay as they are, and is None when they are trained.
+    def __init__(self, backbone: Backbone, prompts: Prompts | None, rng: RandomSource) -> None:
+        self._backbone = backbone
+        self._condition = prompts or backbone.condition
+        self._rng = rng
+
+    def __call__(self, example: Example, at_once: int = 0) -> Iterator[Tensor]:
+        """Yields the example's mean loss in parts, each of `at_once` images, or in one part if that is 0.
+
+        The draws of noise and timestep do not depend on `at_once`.
+        """
+        count = len(example.latents)
+        t = self._rng.integers(len(self._backbone.schedule), count)
+        noise = self._rng.normal(*example.latents.shape)
+        pieces = (each.split(at_once or count) for each in (example.latents, noise, t))
+        for latents, draw, time in zip(*pieces, strict=True):
+            condition = self._condition(example.prompt, example.size)
+            yield denoising_loss(self._backbone, latents, draw, time, condition).sum() / count
+
+
+class Trainer(Generic[Batch]):
+    """AdamW with clipped gradients, on any loss. Between steps the parameters are frozen.
+
+    `loss` yields a batch's loss in parts, and each part's graph is freed before the next is built. `groups` pairs
+    parameters with their learning rate. They get memory of their own, so the host's weights are never written.
     """
 
     def __init__(
         self,
-        backbone: Backbone,
+        loss: Callable[[Batch], Iterable[Tensor]],
         groups: Sequence[tuple[Sequence[nn.Parameter], float]],
-        prompts: Prompts | None,
-        chance: Chance,
+        device: torch.device,
     ) -> None:
-        self.guard = GradientGuard(chance.device)
-        self._backbone = backbone
-        self._chance = chance
-        self._condition = prompts or backbone.condition
+        self.guard = GradientGuard(device)
+        self._loss = loss
         self._parameters = [parameter for parameters, _ in groups for parameter in parameters]
         self._unfreeze(False)
         self._flat, masters = [], []
@@ -78,28 +100,21 @@ class Trainer:
         for parameter in self._parameters:
             parameter.requires_grad_(learning)
 
-    def _accumulate(self, example: Example, at_once: int) -> Tensor:
-        """Adds the gradient of the example's mean loss, and returns that. Its draws do not depend on `at_once`."""
-        latents, losses = example.latents, []
-        t = self._chance.integers(len(self._backbone.schedule), len(latents))
-        pieces = (each.split(at_once or len(latents)) for each in (latents, self._chance.normal(*latents.shape), t))
-        for piece, draw, time in zip(*pieces, strict=True):
-            condition = self._condition(example.prompt, example.size)
-            loss = denoising_loss(self._backbone, piece, draw, time, condition).sum() / len(latents)
-            self.guard.scaled(loss).backward(inputs=self._parameters)
-            losses.append(loss.detach())
-        return torch.stack(losses).sum()
+    def _accumulate(self, batch: Batch) -> Tensor:
+        """Adds the gradient of the batch's loss, and returns that loss."""
+        parts = []
+        for part in self._loss(batch):
+            self.guard.scaled(part).backward(inputs=self._parameters)
+            parts.append(part.detach())
+        return torch.stack(parts).sum()
 
     @torch.enable_grad()
-    def step(self, instance: Example, prior: Example | None = None, at_once: int = 0) -> Tensor:
-        """One update on the person's photos, with class images to preserve the prior. Returns the photos' loss.
-
-        `at_once` images go through the model together, or with 0 all of an example's.
-        """
+    def step(self, batch: Batch, regulariser: Batch | None = None) -> Tensor:
+        """Makes one update and returns the loss of `batch`. The loss of `regulariser` is lowered along with it."""
         self._unfreeze(True)
-        loss = self._accumulate(instance, at_once)
-        if prior:
-            self._accumulate(prior, at_once)
+        loss = self._accumulate(batch)
+        if regulariser is not None:
+            self._accumulate(regulariser)
         self._unfreeze(False)
         for master, (_, gradients) in zip(self._masters, self._flat, strict=True):
             master.grad = gradients.float()

@@ -4,7 +4,17 @@ import torch
 from torch import Tensor
 
 from ..errors import MyopiaError
-from ..images import SMALLEST_SIDE, Size, as_rgb, quantise, resampling, resize, resize_mask, size_of, working_size
+from ..imaging.tensors import (
+    SMALLEST_SIDE,
+    Size,
+    as_rgb,
+    quantise,
+    resampling,
+    resize,
+    resize_mask,
+    size_of,
+    working_size,
+)
 from .jnd import heat_map, jnd_map, jnd_mask
 from .settings import MaskSettings
 

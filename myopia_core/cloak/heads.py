@@ -10,19 +10,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import MyopiaError
-from ..images import Box, Size, pixels_in, resize_mask, size_of
-from ..score.faces import Face
-from ..score.identity import SAME_PERSON
+from ..faces.face import HEAD, Face, head_window
+from ..imaging.tensors import Box, Size, Window, pixels_in, resize_mask, size_of
 
-HEAD = 1.8  # a head's window, in sides of its face: with hair, ears and neck
 FEATHER = 0.15  # the cloak fades out over this share of the face's side
 SMALLEST_FACE = 24  # pixels; no model learns a person from fewer
 SMALLEST_PATCH = 0.02  # of a mask's largest: anything smaller is a slip of the brush
 LARGE = 1.5  # times the working size
 USUAL_SIZE = 512
+LOOKALIKE = 0.2  # A face that is more like a reference than this is cloaked.
 OUTSIDE = "outside the mask"
-
-Window = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
@@ -77,28 +74,19 @@ def region_of(mask: Tensor | None, size: Size) -> NDArray | None:
     return region
 
 
-def why_not(face: Face, references: Sequence[Face], region: NDArray | None) -> str | None:
+def why_not(face: Face, embedding: NDArray, references: Sequence[NDArray], region: NDArray | None) -> str | None:
     """The reason to leave a face as it is, if there is one."""
     if region is not None and region[pixels_in(face.box, face.picture)].mean() < 0.25:
         return OUTSIDE
     if face.side < SMALLEST_FACE:
         return f"under {SMALLEST_FACE} pixels, too small to learn from"
-    if references and not same_person(face, references):
+    if references and not same_person(embedding, references):
         return "not the person in the references"
     return None
 
 
-def same_person(face: Face, references: Sequence[Face]) -> list[NDArray]:
-    return [each.embedding for each in references if each.embedding @ face.embedding > SAME_PERSON]
-
-
-def window_around(face: Face) -> Window:
-    half = HEAD * face.side / 2
-    rows, columns = (
-        slice(max(0, round(centre - half)), min(length, round(centre + half)))
-        for centre, length in zip(face.centre, face.picture, strict=True)
-    )
-    return rows, columns
+def same_person(embedding: NDArray, references: Sequence[NDArray]) -> list[NDArray]:
+    return [each for each in references if each @ embedding > LOOKALIKE]
 
 
 def _faded(allowed: NDArray, window: Window, size: Size, width: float) -> Tensor | None:
@@ -115,7 +103,7 @@ def _faded(allowed: NDArray, window: Window, size: Size, width: float) -> Tensor
 
 def head_of(face: Face, others: Sequence[Face], region: NDArray | None) -> Head:
     """It keeps to the pixels that are nearer to this face than to any other, so no two cloaks meet."""
-    window = window_around(face)
+    window = head_window(face)
     y, x = (np.arange(span.start, span.stop, dtype=np.float32) for span in window)
 
     def distance(to: Face) -> NDArray:

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..images import to_levels
+from ..imaging.tensors import to_levels
 from .settings import MaskSettings
 
 Plane = NDArray[np.float32]
@@ -104,7 +104,11 @@ def _edge_height(plane: Plane) -> float:
 
 
 def _canny(plane: Plane, low: float, high: float) -> NDArray[np.bool_]:
-    """Canny's edges, thinned along the exact gradient. OpenCV rounds it to 45 degrees, which moves 2% of the mask."""
+    """Finds Canny's edges, thinned along the exact gradient.
+
+    OpenCV rounds the gradient to 45 degrees, which moves 2% of the mask. scikit-image gives the same edges as this
+    does, in 1.6 times the time.
+    """
     blurred = _smooth(plane, 13, 6 / 2**0.5) / _smooth(np.ones_like(plane), 13, 6 / 2**0.5)
     dx, dy = (cv2.Sobel(blurred, -1, *order, borderType=cv2.BORDER_REFLECT) for order in ((1, 0), (0, 1)))
     magnitude = np.hypot(dx, dy)

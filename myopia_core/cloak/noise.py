@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 
 from ..backbone.base import Backbone
-from ..backbone.chance import Chance
 from ..backbone.devices import free_bytes
 from ..backbone.memory import plans, within_memory
-from ..images import Size, size_of
+from ..backbone.randomness import RandomSource
+from ..imaging.tensors import Size, size_of
 from ..progress import Callback, Progress
 from .descent import Descent, Term
 from .frame import Frame
 from .heads import Head
 from .settings import CloakSettings
-from .target import Target
+from .target_model import TargetModel
 from .visibility import Visibility
 
 
@@ -39,7 +39,7 @@ class Noise:
     """Each model is one term of the descent, at its own working size. The cloak has the finest of them."""
 
     def __init__(self, backbones: Sequence[Backbone], settings: CloakSettings, seed: int) -> None:
-        self.targets = [Target(backbone, settings, seed) for backbone in backbones]
+        self.targets = [TargetModel(backbone, settings, seed) for backbone in backbones]
         self._settings, self._seed, self._device = settings, seed, backbones[0].vae.device
         learners = sum(target.learns for target in self.targets)
         self._rounds = min(settings.rounds, settings.steps) if learners else 1
@@ -60,20 +60,20 @@ class Noise:
         frame = Frame(photo, head.weight, self.working_size(size_of(photo)), self._device)
         visibility = Visibility(frame.base, head.box) if settings.visibility else None
         descent = sign_descent(frame.base, frame.mask(settings.mask), settings, visibility)
-        chance, trained = Chance(self._seed, self._device), 0
+        rng, trained = RandomSource(self._seed, self._device), 0
 
         def tick(*_: object) -> None:
             done = (descent.steps + trained) / (settings.steps + self.surrogate_steps)
             callback(Progress(done, lambda: frame.preview(descent.state)))
 
         tick()
-        surrogates = {target: target.surrogate(photo, chance, tick) for target in self.targets}
+        surrogates = {target: target.surrogate(photo, rng, tick) for target in self.targets}
         for index in range(1, self._rounds + 1):
             for surrogate in filter(None, surrogates.values()):
                 for _ in surrogate.train(settings.surrogate_steps):
                     trained += 1
                     tick()
-            terms = [Term(target.loss(surrogate, frame, chance)) for target, surrogate in surrogates.items()]
+            terms = [Term(target.loss(surrogate, frame, rng)) for target, surrogate in surrogates.items()]
             for _ in descent.run(terms, until=settings.steps * index // self._rounds):
                 tick()
         return frame.paste(descent.state, settings.budget)

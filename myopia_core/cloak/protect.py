@@ -9,20 +9,30 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..backbone.base import Autoencoder, Backbone
-from ..backbone.chance import Chance
+from ..backbone.fingerprint import model_digest, weight_sample
+from ..backbone.randomness import RandomSource
+from ..digests import digest
 from ..errors import MyopiaError
-from ..images import Size, quantise, resize, size_of, to_floats, to_levels, visible_levels, visible_rgb
+from ..faces.face import Face, head_window
+from ..faces.model import FaceModel
+from ..imaging.tensors import (
+    Size,
+    quantise,
+    resize,
+    rgb_array,
+    size_of,
+    to_floats,
+    to_levels,
+    visible_levels,
+    visible_rgb,
+)
 from ..options import SEED
 from ..progress import Callback, part, silent
-from ..receipts import digest, model_digest, weight_sample
-from ..score.faces import Face, FaceModel
-from ..score.identity import RECOGNISABLE
 from . import heads
 from .frame import cloak_grid, require_detail
 from .heads import Head
 from .noise import Noise
-from .recogniser import Recogniser
-from .result import Cloaked, Report, Status
+from .result import Cloaked, CloakReport, FaceStatus
 from .settings import CloakSettings
 from .shading import Shading
 from .visibility import Visibility
@@ -54,21 +64,22 @@ class Protector:
         if any(vae.device != backbone.vae.device for vae in self._vaes):
             raise MyopiaError("The models and VAEs must all run on one device.")
         self._face_model = face_model if settings.cover == "faces" else None
-        self._references: list[Face] = []
+        self._references: list[NDArray] = []
         self._noise, self._reference_digests = Noise(self._backbones, settings, seed), []
         for index, photo in enumerate(map(visible_rgb, references)):
             if self._face_model:
-                found = self._face_model.faces(photo)
+                found = self._faces(photo)
                 if not found:
                     raise MyopiaError(f"There is no face in reference {index + 1}, so it cannot say whom to cloak.")
-                self._references.append(max(found, key=lambda face: face.side))
-                photo = Head(heads.window_around(self._references[-1]), None).of(photo)
+                largest = max(found, key=lambda face: face.side)
+                self._references.append(found[largest])
+                photo = Head(head_window(largest), None).of(photo)
             for target in self._noise.targets:
                 target.add_reference(photo)
             self._reference_digests.append(digest(photo))
         self._recogniser = None
         if self._face_model and settings.identity_steps:
-            self._recogniser = Recogniser(self._face_model, backbone.vae.device)
+            self._recogniser = self._face_model.encoder.differentiable(backbone.vae.device)
         elif len(self._vaes) > len(self._backbones):
             raise MyopiaError("A VAE without its model serves only the identity term, and this cloak has none.")
 
@@ -77,7 +88,9 @@ class Protector:
         """Of all that a cloak depends on besides its photo and mask."""
         models, faces = [model_digest(each, self._settings.prompt) for each in self._backbones], self._face_model
         vaes = weight_sample(vae.network for vae in self._vaes)
-        return digest(models, vaes, self._settings, self._seed, self._reference_digests, faces and faces.fingerprint)
+        return digest(
+            models, vaes, self._settings, self._seed, self._reference_digests, faces and faces.encoder.fingerprint
+        )
 
     def __str__(self) -> str:
         faces = f"the face model '{self._face_model.name}'" if self._face_model else "no face model"
@@ -89,41 +102,46 @@ class Protector:
         started, original = time.perf_counter(), visible_levels(photo)
         size, alpha = size_of(original), to_levels(photo[3:]) if len(photo) == 4 else None
         require_detail(original)
-        found = self._face_model.faces(original) if self._face_model else []
+        found = self._faces(original)
         if alpha is not None:
             self._require_faceless(alpha, found)
         chosen, statuses = self._choose(size, found, heads.region_of(region, size))
         levels = original.clone()
         for index, head in enumerate(chosen):
+            embedding = found[head.face] if head.face else None
             before = to_floats(head.of(original))
-            after, visibility = self._cloak(before, head, part(callback, index, len(chosen)))
+            after, visibility = self._cloak(before, head, embedding, part(callback, index, len(chosen)))
             if torch.equal(after, before):
                 raise MyopiaError("The cloak rounds to nothing in 8 bits. Raise the steps, step size or decay.")
             window, cloaked = head.of(levels), to_levels(after)
             window.copy_(cloaked if head.weight is None else cloaked.where(head.weight > 0, window))
             statuses.append(
-                Status.cloaked(head, self._noise.working_size(head.size), visibility, self._left(head, after))
+                FaceStatus.cloaked(
+                    head, self._noise.working_size(head.size), visibility, self._likeness(embedding, after)
+                )
             )
         if alpha is not None:
             levels = torch.cat([levels.mul_(alpha > 0), alpha])
         steps, seconds = (self._settings.steps, self._noise.surrogate_steps), time.perf_counter() - started
-        report = Report.measure(original, levels[:3], statuses, *steps, seconds)
+        report = CloakReport.measure(original, levels[:3], statuses, *steps, seconds)
         if not report.peak:
             raise MyopiaError("All of the cloak falls on transparent pixels. Paint the mask over the face.")
         return Cloaked(levels, original, report)
 
-    def _require_faceless(self, alpha: Tensor, found: Sequence[Face]) -> None:
+    def _require_faceless(self, alpha: Tensor, found: dict[Face, NDArray]) -> None:
         """Alpha is kept as it is, so it must not be a picture of the person, or its negative."""
         if self._face_model and found and alpha.min() < alpha.max():
-            copies = (face for each in (alpha, 255 - alpha) for face in self._face_model.faces(each))
-            if any(copy.embedding @ face.embedding > RECOGNISABLE for copy in copies for face in found):
+            copies = (face for each in (alpha, 255 - alpha) for face in self._faces(each).values())
+            if any(copy @ face > self._face_model.encoder.threshold for copy in copies for face in found.values()):
                 raise MyopiaError("Its alpha channel shows the face, which would stay uncloaked. Flatten the photo.")
 
-    def _choose(self, size: Size, found: Sequence[Face], region: NDArray | None) -> tuple[list[Head], list[Status]]:
+    def _choose(
+        self, size: Size, found: dict[Face, NDArray], region: NDArray | None
+    ) -> tuple[list[Head], list[FaceStatus]]:
         """What to cloak, and the status of each face that is left."""
-        reasons = [(face, heads.why_not(face, self._references, region)) for face in found]
-        chosen = [heads.head_of(face, found, region) for face, reason in reasons if not reason]
-        left = [Status.left(face, reason) for face, reason in reasons if reason]
+        reasons = [(face, heads.why_not(face, found[face], self._references, region)) for face in found]
+        chosen = [heads.head_of(face, list(found), region) for face, reason in reasons if not reason]
+        left = [FaceStatus.skipped(face, reason) for face, reason in reasons if reason]
         large = heads.is_large(size, self._settings.size or self._backbones[0].native_size)
         if self._settings.cover == "whole" or not (found or large):
             return [heads.whole(size, region)], left
@@ -141,10 +159,10 @@ class Protector:
             f"{remedy} a mask over each head, crop to the head, or set cover to 'whole' to cloak it anyway."
         )
 
-    def _cloak(self, photo: Tensor, head: Head, callback: Callback) -> tuple[Tensor, float]:
+    def _cloak(self, photo: Tensor, head: Head, embedding: NDArray | None, callback: Callback) -> tuple[Tensor, float]:
         """The cloaked head, and how much its cloak shows."""
         settings = self._settings
-        if not (self._recogniser and head.face):
+        if self._recogniser is None or embedding is None:
             return self._within_budget(photo, self._noise(photo, head, settings.visibility, callback) - photo, head)
         total, cloaked = settings.steps + SHADING_COST * settings.identity_steps, photo
         # The noise makes a VAE drop detail, and the shading's with it. So it goes first, and keeps off the features.
@@ -152,8 +170,8 @@ class Protector:
         if around.weight is not None and around.weight.any():  # a mask may leave nothing else
             rest = settings.visibility * (1 - settings.identity_share) ** 0.5
             cloaked = self._noise(photo, around, rest, part(callback, 0, total, settings.steps))
-        cloaked = Shading(self._recogniser, self._vaes, cloaked, head, Chance(self._seed, self._vaes[0].device))(
-            heads.same_person(head.face, self._references),
+        cloaked = Shading(self._recogniser, self._vaes, cloaked, head, RandomSource(self._seed, self._vaes[0].device))(
+            heads.same_person(embedding, self._references),
             settings.visibility * settings.identity_share**0.5,
             settings.budget,
             settings.identity_steps,
@@ -172,9 +190,15 @@ class Protector:
                 return cloaked, shown
             change *= 0.995 * self._settings.visibility / shown
 
-    def _left(self, head: Head, cloaked: Tensor) -> float | None:
-        """The likeness that is left for a recogniser that has to find the face anew."""
-        if not (self._face_model and head.face):
+    def _faces(self, photo: Tensor) -> dict[Face, NDArray]:
+        """Returns every face with its embedding."""
+        if not self._face_model:
+            return {}
+        rgb = rgb_array(photo)
+        return {face: self._face_model.encoder.embed(rgb, face) for face in self._face_model.detector.all_faces(rgb)}
+
+    def _likeness(self, embedding: NDArray | None, cloaked: Tensor) -> float | None:
+        """Returns the likeness that remains for a recogniser that has to find the face anew."""
+        if embedding is None:
             return None
-        faces = self._face_model.faces(cloaked)
-        return max((float(each.embedding @ head.face.embedding) for each in faces), default=0.0)
+        return max((float(each @ embedding) for each in self._faces(cloaked).values()), default=0.0)

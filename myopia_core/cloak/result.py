@@ -7,10 +7,10 @@ from typing import Any
 import cv2
 from torch import Tensor
 
-from ..images import Size, pixels_in, size_of, to_array, to_floats
-from ..score.faces import Face
-from ..score.identity import RECOGNISABLE
-from .heads import Head, Window
+from ..faces.arcface import ArcFace
+from ..faces.face import Face
+from ..imaging.tensors import Size, Window, pixels_in, size_of, to_array, to_floats
+from .heads import Head
 
 STRETCH_LIMIT = 2
 
@@ -21,7 +21,7 @@ def _corners(window: Window) -> tuple[int, int, int, int]:
 
 
 @dataclass(frozen=True)
-class Status:
+class FaceStatus:
     """What became of a face, or of an area in which none was located. `box` is left, top, right, bottom, in pixels."""
 
     kind: str
@@ -33,13 +33,13 @@ class Status:
     likeness: float | None = None  # to the face as it was
 
     @classmethod
-    def left(cls, face: Face, reason: str) -> "Status":
+    def skipped(cls, face: Face, reason: str) -> "FaceStatus":
         return cls("face", _corners(pixels_in(face.box, face.picture)), "not cloaked", reason)
 
     @classmethod
-    def cloaked(cls, head: Head, working: Size, visibility: float, likeness: float | None) -> "Status":
+    def cloaked(cls, head: Head, working: Size, visibility: float, likeness: float | None) -> "FaceStatus":
         stretch, warning = (head.size[0] * head.size[1] / (working[0] * working[1])) ** 0.5, None
-        if likeness is not None and likeness >= RECOGNISABLE:
+        if likeness is not None and likeness >= ArcFace.threshold:
             warning = "a recogniser still knows this face"
         elif not head.face:
             warning = "no face was located, so there is no identity term: the cloak is weak, and an upload may undo it"
@@ -59,7 +59,7 @@ class Status:
 
 
 @dataclass(frozen=True)
-class Report:
+class CloakReport:
     """`rms` and `peak` are in grey levels, and `changed` is the share of pixels that differ. Steps are per head."""
 
     width: int
@@ -70,12 +70,18 @@ class Report:
     peak: int
     changed: float
     seconds: float
-    faces: list[Status]  # from left to right
+    faces: list[FaceStatus]  # from left to right
 
     @classmethod
     def measure(
-        cls, before: Tensor, after: Tensor, faces: Sequence[Status], steps: int, surrogate_steps: int, seconds: float
-    ) -> "Report":
+        cls,
+        before: Tensor,
+        after: Tensor,
+        faces: Sequence[FaceStatus],
+        steps: int,
+        surrogate_steps: int,
+        seconds: float,
+    ) -> "CloakReport":
         (height, width), change = size_of(before), cv2.absdiff(to_array(before), to_array(after))
         rms, peak = cv2.norm(change) / change.size**0.5, int(change.max())
         changed = 1 - cv2.countNonZero(cv2.inRange(change, (0, 0, 0), (0, 0, 0))) / (height * width)
@@ -83,8 +89,8 @@ class Report:
         return cls(width, height, steps, surrogate_steps, rms, peak, changed, seconds, ordered)
 
     @classmethod
-    def from_dict(cls, facts: dict[str, Any]) -> "Report":
-        return replace(cls(**facts), faces=[Status(**each) for each in facts["faces"]])
+    def from_dict(cls, facts: dict[str, Any]) -> "CloakReport":
+        return replace(cls(**facts), faces=[FaceStatus(**each) for each in facts["faces"]])
 
     def __str__(self) -> str:
         return (
@@ -98,7 +104,7 @@ class Report:
 class Cloaked:
     levels: Tensor  # at the photo's size, with its alpha
     original: Tensor  # the photo's `visible_levels`
-    report: Report
+    report: CloakReport
 
     @property
     def image(self) -> Tensor:

@@ -12,14 +12,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..backbone.base import DOWNSCALE, Autoencoder
-from ..backbone.chance import Chance
-from ..images import SMALLEST_SIDE, size_of
+from ..backbone.randomness import RandomSource
+from ..faces.encoder import DifferentiableEncoder
+from ..imaging.blur import blur
+from ..imaging.tensors import SMALLEST_SIDE, size_of
 from ..progress import Callback, Progress
 from .descent import Descent, Term, unit
 from .frame import Frame
 from .heads import Head
-from .recogniser import Recogniser
-from .visibility import Visibility, blur
+from .visibility import Visibility
 
 CROP_SIDE = 160  # the recogniser's crop spans this many pixels here: a small face, which a VAE keeps least of
 WINDOW = 128  # eyes, nose and mouth: all that goes through the VAE
@@ -38,16 +39,21 @@ class Shading:
     """The state is a pattern within the unit ball, which `cloak` takes to the full visibility."""
 
     def __init__(
-        self, recogniser: Recogniser, vaes: Sequence[Autoencoder], photo: Tensor, head: Head, chance: Chance
+        self,
+        recogniser: DifferentiableEncoder,
+        vaes: Sequence[Autoencoder],
+        photo: Tensor,
+        head: Head,
+        rng: RandomSource,
     ) -> None:
         assert head.face is not None
-        self._recogniser, self._vaes, self._chance = recogniser, vaes, chance
+        self._recogniser, self._vaes, self._rng = recogniser, vaes, rng
         height, width = size_of(photo)
         alignment = recogniser.alignment(head.landmarks, (height, width))
         scale = CROP_SIDE / float(torch.hypot(alignment[0, 0] * width, alignment[1, 0] * height))
         canvas = max(SMALLEST_SIDE, round(scale * height)), max(SMALLEST_SIDE, round(scale * width))
-        self._frame = Frame(photo, head.weight, canvas, chance.device)
-        self._alignment = alignment.to(chance.device)
+        self._frame = Frame(photo, head.weight, canvas, rng.device)
+        self._alignment = alignment.to(rng.device)
         self._centre = (scale * head.landmarks.mean(0))[::-1]
         self._grain = GRAIN * min(1, 1 / scale)
         self._visibility = Visibility(self._frame.base, head.box)
@@ -61,7 +67,7 @@ class Shading:
 
     def _round_trip(self, vae: Autoencoder, image: Tensor) -> Tensor:
         """The middle of the face through the VAE, anywhere on its grid, and softened as a trained model draws it."""
-        draw, window, margins = self._chance.host, image, list[int]()
+        draw, window, margins = self._rng.python, image, list[int]()
         for axis, centre in zip((2, 3), self._centre, strict=True):
             side = image.shape[axis]
             length = min(WINDOW, side // DOWNSCALE * DOWNSCALE)
@@ -75,7 +81,7 @@ class Shading:
         self, others: Sequence[NDArray], visibility: float, budget: float, steps: int, callback: Callback
     ) -> Tensor:
         """The shaded photo. It leads away from this face and from `others`, embeddings of the same person."""
-        frame, chance, peak = self._frame, self._chance, min(int(budget), PEAK * visibility) / 255
+        frame, rng, peak = self._frame, self._rng, min(int(budget), PEAK * visibility) / 255
         own = self._recogniser(blur(frame.clean, GRAIN), self._alignment, 2).sum(0)
         person = unit(sum((torch.from_numpy(each).to(own) for each in others), unit(own)))
 
@@ -83,8 +89,8 @@ class Shading:
             return frame.view(self._cloak(pattern, visibility, peak)).clamp(0, 1)
 
         def likeness(image: Tensor, views: int) -> Tensor:
-            soft = blur(image, GRAIN + chance.host.uniform(0, 0.3))
-            return (self._recogniser(soft, self._alignment, views, chance) @ person).mean() / own.norm()
+            soft = blur(image, GRAIN + rng.python.uniform(0, 0.3))
+            return (self._recogniser(soft, self._alignment, views, rng) @ person).mean() / own.norm()
 
         def kept_likeness(vae: Autoencoder, pattern: Tensor) -> Tensor:
             return likeness(self._round_trip(vae, shaded(pattern)), 6)

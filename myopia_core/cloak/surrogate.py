@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle, repeat
 
 from ..backbone.base import Backbone, Condition
-from ..backbone.chance import Chance
 from ..backbone.lora import attach_adapters, parameters_of
-from ..backbone.training import Example, Prompts, Trainer
-from ..images import Size
+from ..backbone.randomness import RandomSource
+from ..backbone.training import DenoisingLoss, Example, Prompts, Trainer
+from ..imaging.tensors import Size
 from .settings import CloakSettings
 
 RANK = 8
@@ -23,15 +23,15 @@ class Surrogate:
         photos: Sequence[Example],
         class_images: Sequence[Example],
         settings: CloakSettings,
-        chance: Chance,
+        rng: RandomSource,
     ) -> None:
         self.backbone = backbone.fork()
         groups = []
         for key, network in self.backbone.networks.items():
             if rate := settings.surrogate_rate if key == "unet" else settings.text_rate:
-                groups.append((parameters_of(attach_adapters(network, RANK, chance)), rate))
+                groups.append((parameters_of(attach_adapters(network, RANK, rng)), rate))
         self._prompts = None if settings.text_rate else prompts
-        self._trainer = Trainer(self.backbone, groups, self._prompts, chance)
+        self._trainer = Trainer(DenoisingLoss(self.backbone, self._prompts, rng), groups, rng.device)
         self._batches = zip(cycle(photos), cycle(class_images) if class_images else repeat(None), strict=False)
 
     def train(self, steps: int) -> Iterator[None]:

@@ -4,17 +4,17 @@ import torch
 from torch import Tensor
 
 from ..backbone.base import Autoencoder
-from ..images import resize, size_of, thumbnail, visible_rgb, working_size
+from ..faces.face import HEAD
+from ..imaging.tensors import resize, size_of, thumbnail, visible_rgb, working_size
 from .frame import amplify
-from .heads import HEAD
-from .result import Report
+from .result import CloakReport
 
 LONGEST_SIDE = 2048
 SEEN_SIDE = 256
 
 
 @torch.no_grad()
-def close_up(original: Tensor, cloaked: Tensor, report: Report, vae: Autoencoder) -> dict[str, Tensor]:
+def close_up(original: Tensor, cloaked: Tensor, report: CloakReport, vae: Autoencoder) -> dict[str, Tensor]:
     """The largest cloaked head: before, after, the cloak amplified, and what the VAE keeps of it.
 
     The last is made at half the working size at most, so that it costs a fraction of one step.

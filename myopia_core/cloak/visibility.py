@@ -1,33 +1,18 @@
 """How much a change to a face shows."""
 
-import math
 from collections.abc import Sequence
 from itertools import product
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from ..images import Box, pixels_in, size_of
+from ..imaging.blur import blur
+from ..imaging.tensors import Box, pixels_in, size_of
 
 TEXTURE_REACH = 1 / 80  # texture hides change over this share of the face's height
 FLAT = 0.03**2  # SSIM's constant: contrast below this hides nothing
 TYPICAL = 0.075**2  # the local variance, doubled and with FLAT, at which a grey level counts as one
 HALVES = [(left, top, left + 0.5, top + 0.5) for left, top in product((0, 0.25, 0.5), repeat=2)]
-
-
-def gaussian_taps(radius: int, sigma: float, device: torch.device) -> Tensor:
-    return (-(torch.arange(-radius, radius + 1, device=device) / sigma).square() / 2).softmax(0)
-
-
-def blur(images: Tensor, sigma: float) -> Tensor:
-    """Gaussian. Unlike kornia's, it builds its kernel on the device."""
-    radius, channels = math.ceil(2.5 * sigma), images.shape[1]
-    taps = gaussian_taps(radius, sigma, images.device)
-    images = functional.pad(images, (radius,) * 4, mode="replicate")
-    for kernel in (taps[None], taps[:, None]):
-        images = functional.conv2d(images, kernel.expand(channels, 1, -1, -1), groups=channels)
-    return images
 
 
 class Visibility:

@@ -20,7 +20,7 @@ from .common import (
     progress_bar,
     require_private,
 )
-from .faces import add_face_model, load_face_models, reported
+from .face_models import add_face_model, load_face_models, reported
 from .launder import add_laundry, laundry
 from .probe import add_attacker
 from .samples import earlier_run, kept_run
@@ -40,12 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..check import full_evidence, quick_evidence, split_photos
+    from ..jobs.check import full_evidence, quick_evidence, split_photos
+    from ..jobs.receipts import Receipts
     from ..photos import find_photos, load_photos
-    from ..receipts import Receipts
+    from ..report.findings import RUNS
     from ..score.identity import Person
     from ..score.pairs import pair_photos
-    from ..score.report import RUNS
 
     if not (args.quick or args.model):
         raise MyopiaError("The full check trains a model: give --model, or use --quick.")

@@ -4,28 +4,10 @@ import argparse
 import importlib
 import platform
 
-from ..score.settings import PACKS
+from ..dependencies import dependencies
+from ..faces.packs import PACKS
 from .common import Outcome
-from .faces import face_model_at_hand
-
-#: Each module, with the package that provides it.
-PACKAGES = {
-    "torch": "torch",
-    "numpy": "numpy",
-    "PIL": "pillow",
-    "pillow_heif": "pillow-heif",
-    "cv2": "opencv-python-headless",
-    "safetensors": "safetensors",
-    "transformers": "transformers",
-    "diffusers": "diffusers",
-    "onnxruntime": "onnxruntime",
-    "insightface": "insightface",
-    "onnx2torch": "onnx2torch",
-    "kornia": "kornia",
-    "skimage": "scikit-image",
-    "piq": "piq",
-    "torchmetrics": "torchmetrics",
-}
+from .face_models import face_model_at_hand
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,12 +46,13 @@ def _face_model(_: str) -> str:
 
 def run(args: argparse.Namespace) -> Outcome:
     versions, found, failures = {"python": platform.python_version()}, {}, []
-    for module, package in PACKAGES.items():
+    for package, _, module, _ in dependencies():
         try:
             versions[package] = getattr(importlib.import_module(module), "__version__", "installed")
         except Exception as error:
             cure = "--force-reinstall --no-deps " * (not isinstance(error, ModuleNotFoundError))
-            failures.append(f"{module} cannot be imported ({error}). Run: pip install {cure}{package}")
+            build = "opencv-python-headless" if module == "cv2" else package
+            failures.append(f"{module} cannot be imported ({error}). Run: pip install {cure}{build}")
     for name, look in (("device", _device), ("vae", _vae), ("face_model", _face_model)):
         try:
             found[name] = look(args.device)

@@ -33,7 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..photos import decode, find_photos
+    from ..imaging.decoding import decode
+    from ..photos import find_photos
     from ..probe.launder import export, launder, require_model
 
     settings, sources = laundry(args), find_photos(args.photos)

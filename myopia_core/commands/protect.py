@@ -7,11 +7,11 @@ from typing import Any
 
 from ..cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings, MaskSettings
 from ..errors import MyopiaError
+from ..faces.packs import PACKS
 from ..files import require_writable
-from ..formats import Format
+from ..imaging.formats import Format
 from ..options import SEED
 from ..progress import Callback
-from ..score.settings import PACKS
 from .album import each_photo, targets_for
 from .common import (
     Outcome,
@@ -25,7 +25,7 @@ from .common import (
     load_model,
 )
 from .eot import add_eot
-from .faces import add_face_model, face_model_at_hand
+from .face_models import add_face_model, face_model_at_hand
 from .launch import gathered, own_share
 
 
@@ -54,12 +54,12 @@ def _settings(args: argparse.Namespace) -> CloakSettings:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..album import Keeper
     from ..backbone.devices import place
     from ..backbone.loading import load_backbone, load_vae
     from ..cloak.protect import Protector
+    from ..jobs.album import Keeper
+    from ..jobs.receipts import Receipts
     from ..photos import find_photos, load_photos
-    from ..receipts import Receipts
 
     settings, chosen = _settings(args), Format(**given(args, Format.declared()))
     sources, references = find_photos(args.photos), find_photos(args.reference)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..score.settings import REPORT_FILES
 from .common import Outcome, add_overwrite, add_reference, check_targets, require_private
-from .faces import add_face_model, load_face_models, reported
+from .face_models import add_face_model, load_face_models, reported
 from .samples import load_run
 
 
@@ -23,9 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     from ..photos import find_photos, load_photos
+    from ..report.findings import RUNS, Evidence, photo_evidence
     from ..score.identity import Person
     from ..score.pairs import pair_photos
-    from ..score.report import RUNS, Evidence, photo_evidence
 
     check_targets([args.out / name for name in REPORT_FILES], [], args.overwrite)
     runs = {name: load_run(folder) for name in RUNS if (folder := getattr(args, name))}

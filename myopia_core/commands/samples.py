@@ -15,8 +15,8 @@ from ..files import write_text
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from ..receipts import Receipts
-    from ..score.report import Run
+    from ..jobs.receipts import Receipts
+    from ..report.findings import Run
 
 LOSS = "loss.json"
 LORA = "lora.safetensors"
@@ -41,7 +41,7 @@ def save_run(samples: Sequence[Tensor], losses: Sequence[float], folder: Path) -
 
 def load_run(folder: Path) -> Run:
     from ..photos import load_photos
-    from ..score.report import Run
+    from ..report.findings import Run
 
     losses = []
     if (folder / LOSS).exists():
@@ -55,7 +55,7 @@ def load_run(folder: Path) -> Run:
 def kept_run(out: Path, receipts: Receipts, name: str, key: str, make: Callable[[], Run]) -> Run:
     """A check's run, saved under `out`. If an earlier check's folder still holds it unchanged, it comes from there."""
     from ..photos import load_photo
-    from ..score.report import Run
+    from ..report.findings import Run
 
     folder, earlier = out / f"{name}-samples", receipts.find(key, [])
     if earlier and receipts.find(key, files := [Path(each) for each in earlier["files"]]):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .common import Outcome, add_overwrite, add_reference, check_targets, progress_bar
-from .faces import add_face_model, load_face_model
+from .face_models import add_face_model, load_face_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     from ..photos import find_photos, load_photos, save_photo
+    from ..report.pictures import score_sheet
     from ..score.identity import Person
-    from ..score.pictures import score_sheet
 
     files, references = find_photos(args.images), find_photos(args.reference)
     check_targets([args.sheet] if args.sheet else [], files + references, args.overwrite)

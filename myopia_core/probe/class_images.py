@@ -8,11 +8,11 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from ..backbone.base import Backbone
+from ..backbone.fingerprint import weight_sample
 from ..backbone.sampling import sample, starting_noise
 from ..backbone.training import Prompts
 from ..files import write_bytes
 from ..progress import Callback, part
-from ..receipts import weight_sample
 from .settings import ProbeSettings
 
 BATCH = 4

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from torch import Tensor
 
-from ..images import as_rgb, quantise, resize, size_of
+from ..imaging.tensors import as_rgb, quantise, resize, size_of
 
 PLACES = 4  # each photo's crops are encoded once, so there are only a few
 

@@ -14,7 +14,7 @@ from ..backbone.base import Backbone
 from ..backbone.sampling import sample, starting_noise
 from ..errors import MyopiaError
 from ..files import write_text
-from ..images import as_rgb, from_pil, resize, size_of, to_pil, working_size
+from ..imaging.tensors import as_rgb, from_pil, resize, size_of, to_pil, working_size
 from ..options import SEED
 from ..photos import save_photo
 from ..progress import Callback, Progress, silent

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from ..backbone.base import Backbone
-from ..backbone.chance import Chance
 from ..backbone.lora import attach_adapters, parameters_of
+from ..backbone.randomness import RandomSource
 from ..backbone.stored import StoredLinear
 from ..errors import MyopiaError
 from .settings import ProbeSettings
@@ -23,12 +23,12 @@ class Trainable:
     changes: Callable[[], dict[str, Tensor]] = dict
 
 
-def lora(fork: Backbone, key: str, settings: ProbeSettings, chance: Chance) -> Trainable:
-    adapters = attach_adapters(fork.networks[key], settings.rank, chance, convolutions=True)
+def lora(fork: Backbone, key: str, settings: ProbeSettings, rng: RandomSource) -> Trainable:
+    adapters = attach_adapters(fork.networks[key], settings.rank, rng, convolutions=True)
     return Trainable(parameters_of(adapters), lora=lambda: fork.lora_names.weights(key, adapters))
 
 
-def dreambooth(fork: Backbone, key: str, settings: ProbeSettings, chance: Chance) -> Trainable:
+def dreambooth(fork: Backbone, key: str, settings: ProbeSettings, rng: RandomSource) -> Trainable:
     for layer in fork.networks[key].modules():
         if isinstance(layer, StoredLinear):
             layer.make_trainable()
@@ -47,7 +47,7 @@ def _tokens(fork: Backbone, table: nn.Module, prompt: str) -> set[int]:
     return seen
 
 
-def textual_inversion(fork: Backbone, key: str, settings: ProbeSettings, chance: Chance) -> Trainable:
+def textual_inversion(fork: Backbone, key: str, settings: ProbeSettings, rng: RandomSource) -> Trainable:
     """Learns the embeddings of the tokens that the training prompt has and the class prompt lacks."""
     if key == "unet":
         return Trainable()

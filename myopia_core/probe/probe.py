@@ -4,19 +4,20 @@ import gc
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from ..backbone.base import Backbone
-from ..backbone.chance import Chance
 from ..backbone.devices import free_bytes
 from ..backbone.memory import Plan, within_memory
+from ..backbone.randomness import RandomSource
 from ..backbone.sampling import sample, starting_noise, usual_guidance
-from ..backbone.training import Example, Prompts, Trainer
+from ..backbone.training import DenoisingLoss, Example, Prompts, Trainer
 from ..errors import MyopiaError
-from ..images import quantise
+from ..imaging.tensors import quantise
 from ..options import SEED
 from ..progress import Callback, Progress, part, silent
 from .class_images import class_latents
@@ -93,15 +94,15 @@ def probe(
     total = before + training + (per_sample + 4) * settings.samples * len(settings.prompt_list)
 
     def attempt(plan: Plan) -> tuple[Backbone, dict[str, Trainable], list[float]]:
-        fork, chance, encoded = backbone.fork(), Chance(seed, backbone.vae.device), []
-        trained = {key: METHODS[settings.method](fork, key, settings, chance) for key in fork.networks}
+        fork, rng, encoded = backbone.fork(), RandomSource(seed, backbone.vae.device), []
+        trained = {key: METHODS[settings.method](fork, key, settings, rng) for key in fork.networks}
         for photo in photos:
             callback(Progress(0))
-            crops = training_crops(photo, settings.size, settings.crops == "random", chance.host)
+            crops = training_crops(photo, settings.size, settings.crops == "random", rng.python)
             encoded.append([fork.vae.encode(crop[None]) for crop in crops])
         prior = class_latents(backbone, settings, cache, part(callback, 0, total, before)) if classes else None
         watch = part(callback, before, total, training)
-        return fork, trained, _train(fork, trained, encoded, prior, settings, plan, chance, watch)
+        return fork, trained, _train(fork, trained, encoded, prior, settings, plan, rng, watch)
 
     fork, trained, losses = within_memory(attempt, choices)
     samples = generate(fork, settings, seed, part(callback, before + training, total, total - before - training))
@@ -115,7 +116,7 @@ def _train(
     prior: Tensor | None,
     settings: ProbeSettings,
     plan: Plan,
-    chance: Chance,
+    rng: RandomSource,
     callback: Callback,
 ) -> list[float]:
     """`encoded` has the latents of each photo's crops."""
@@ -124,7 +125,9 @@ def _train(
         for key, each in trained.items()
         if each.parameters
     ]
-    trainer, losses = Trainer(fork, groups, None, chance), list[Tensor]()
+    loss = partial(DenoisingLoss(fork, None, rng), at_once=plan.batch)
+    trainer = Trainer[Example](loss, groups, rng.device)
+    losses: list[Tensor] = []
 
     def curve() -> list[float]:
         return [each for each in torch.stack(losses).tolist() if math.isfinite(each)]
@@ -132,13 +135,13 @@ def _train(
     queue: list[list[Tensor]] = []
     for step in range(1, settings.steps + 1):
         while len(queue) < settings.batch:  # shuffled epochs
-            queue += chance.host.sample(encoded, len(encoded))
-        batch = [crops[int(chance.host.random() * len(crops))] for crops in queue[: settings.batch]]
+            queue += rng.python.sample(encoded, len(encoded))
+        batch = [crops[int(rng.python.random() * len(crops))] for crops in queue[: settings.batch]]
         del queue[: settings.batch]
         others = None
         if prior is not None:
-            others = Example(prior[chance.integers(len(prior), settings.batch)], settings.class_prompt)
-        losses.append(trainer.step(Example(torch.cat(batch), settings.train_prompt), others, plan.batch))
+            others = Example(prior[rng.integers(len(prior), settings.batch)], settings.class_prompt)
+        losses.append(trainer.step(Example(torch.cat(batch), settings.train_prompt), others))
         if step % LOOK_EVERY == 0 or step == settings.steps:
             trainer.guard.successes()
         callback(Progress(step / settings.steps, losses=curve))

@@ -1,1 +1,1 @@
-"""Judging the result: identity, image quality, the verdict and its pictures."""
+"""Measures of identity and of image quality."""

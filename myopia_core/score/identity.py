@@ -10,12 +10,12 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from ..errors import MyopiaError
+from ..faces.model import FaceModel
 from ..progress import Callback, Progress, silent
-from .faces import Face, FaceModel
+from .faces import ScoredFace, largest_face
 from .intervals import Interval, mean_interval
 
 SAME_PERSON = 0.2  # two references less alike than this are not linked
-RECOGNISABLE = 0.3  # about where recognisers say "the same person"
 SAME_PICTURE = 0.9  # a reference more alike than this to a training photo is a copy of it
 
 
@@ -23,7 +23,7 @@ SAME_PICTURE = 0.9  # a reference more alike than this to a training photo is a 
 class Score:
     """For each picture, its largest face and that face's cosine to the person; None where there is no face."""
 
-    faces: list[Face | None]
+    faces: list[ScoredFace | None]
     similarities: list[float | None]
 
     @property
@@ -76,9 +76,10 @@ class Person:
 
     def __init__(self, model: FaceModel, references: Sequence[Tensor], trained_on: Sequence[Tensor] = ()) -> None:
         self.model, self.references = model, references
-        self.faces = [model.largest_face(each) for each in references]
+        self.faces = [largest_face(model, each) for each in references]
         self.left_out: list[str | None] = [None if face else "no face" for face in self.faces]
-        trained = [face.embedding for face in map(model.largest_face, trained_on) if face]
+        trained_faces = (largest_face(model, each) for each in trained_on)
+        trained = [face.embedding for face in trained_faces if face]
         usable = {}
         for index, face in enumerate(self.faces):
             if face and any(face.embedding @ each > SAME_PICTURE for each in trained):
@@ -107,6 +108,6 @@ class Person:
             raise MyopiaError("There are no images to score.")
         faces = []
         for image in images:
-            faces.append(self.model.largest_face(image))
+            faces.append(largest_face(self.model, image))
             callback(Progress(len(faces) / len(images)))
         return Score(faces, [float(face.embedding @ self._embedding) if face else None for face in faces])

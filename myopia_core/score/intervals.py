@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy import stats
 
 
 class Interval(NamedTuple):
@@ -19,8 +19,9 @@ def mean_interval(values: NDArray) -> Interval | None:
     """Student's interval, or None for fewer than two values."""
     if len(values) < 2:
         return None
-    reach = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / len(values) ** 0.5
-    return Interval(float(values.mean() - reach), float(values.mean() + reach))
+    low, high = stats.t.interval(0.95, len(values) - 1)
+    mean, error = values.mean(), stats.sem(values)
+    return Interval(float(mean + low * error), float(mean + high * error))
 
 
 def ratio_interval(top: NDArray, bottom: NDArray) -> Interval | None:
@@ -28,7 +29,7 @@ def ratio_interval(top: NDArray, bottom: NDArray) -> Interval | None:
 
     Lists of one length are taken as pairs. That is sound for any order, and narrower when they share their seeds.
     """
-    t2 = stdtrit(min(len(top), len(bottom)) - 1, 0.975) ** 2
+    t2 = stats.t.ppf(0.975, min(len(top), len(bottom)) - 1) ** 2
     shared = np.cov(top, bottom)[0, 1] / len(top) if len(top) == len(bottom) else 0
     a = bottom.mean() ** 2 - t2 * bottom.var(ddof=1) / len(bottom)
     b = top.mean() * bottom.mean() - t2 * shared

@@ -7,8 +7,8 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from ..errors import MyopiaError
-from ..images import resize, visible_rgb
-from ..lazy import Lazy, picked
+from ..imaging.lazy import Lazy, picked
+from ..imaging.tensors import resize, visible_rgb
 
 SIDE = 16
 FARTHEST = 0.06  # RMS between thumbnails; a cloak moves them by about 0.01

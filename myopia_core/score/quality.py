@@ -8,11 +8,12 @@ from statistics import fmean
 from typing import Any
 from urllib.error import URLError
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..errors import MyopiaError
-from ..images import as_rgb, size_of
+from ..imaging.tensors import as_rgb, size_of
 from ..progress import Callback, Progress, silent
 from .settings import VARIANTS
 
@@ -29,7 +30,10 @@ def ssim(image: Tensor, original: Tensor) -> float:
 
 
 def psnr(image: Tensor, original: Tensor) -> float:
-    return float(-10 * (image - original).square().mean().log10())
+    from skimage.metrics import peak_signal_noise_ratio
+
+    with np.errstate(divide="ignore"):  # Equal images give infinity.
+        return float(peak_signal_noise_ratio(original.numpy(), image.numpy(), data_range=1))
 
 
 @cache

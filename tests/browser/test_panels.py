@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageChops, ImageStat
 from playwright.sync_api import expect
 
-from myopia_core.images import to_pil
+from myopia_core.imaging.tensors import to_pil
 from support.photos import portrait
 
 SEEDS = itertools.count(9000)

@@ -14,16 +14,16 @@ import pytest
 import torch
 from comfy_extras.nodes_model_advanced import ModelSamplingDiscrete
 from pack.myopia_core.errors import MyopiaError
-from pack.nodes.host import borrowed, with_training
+from pack.nodes.adapter.backbone import borrowed, with_training
 
 from myopia_core.backbone.devices import place
+from myopia_core.backbone.fingerprint import model_digest
 from myopia_core.backbone.loading import load_backbone
 from myopia_core.backbone.pipelines import DiffusersBackbone
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
 from myopia_core.probe.probe import generate, probe
 from myopia_core.probe.settings import RECIPES, ProbeSettings
-from myopia_core.receipts import model_digest
 from support import host
 from support.contract import PROMPT, SIZE, BackboneContract, loss_on
 from support.photos import digest, face

@@ -9,7 +9,7 @@ import pytest
 import torch
 from PIL import Image
 
-from myopia_core.images import to_pil
+from myopia_core.imaging.tensors import to_pil
 from myopia_core.photos import load_photo, save_photo
 from support.graphs import VAE, loader, node, with_defaults
 from support.photos import cat, face, portrait

@@ -18,8 +18,8 @@ import pytest
 from PIL import Image
 
 from myopia_core.cli import main
-from myopia_core.colour import described_profile
-from myopia_core.images import to_pil
+from myopia_core.imaging.colour import described_profile
+from myopia_core.imaging.tensors import to_pil
 from myopia_core.photos import save_photo
 from support.photos import P3, cat, face, portrait
 
@@ -72,7 +72,7 @@ def test_no_other_file_is_mistaken_for_done(protect, capsys, monkeypatch):
     save_photo(cat(), Path("in", NAMES[0]))
     Path("out", NAMES[1]).write_bytes(Path("in", NAMES[1]).read_bytes())
     assert resumed(capsys, *protect, "--overwrite") == [False, False, True, True, True]
-    monkeypatch.setattr("myopia_core.receipts._release", lambda: "the next one")
+    monkeypatch.setattr("myopia_core.jobs.receipts._release", lambda: "the next one")
     assert main(protect) == 1
 
 

@@ -5,15 +5,15 @@ import pytest
 import torch
 
 from myopia_core.backbone.base import denoising_loss
-from myopia_core.backbone.chance import Chance
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.loading import load_backbone, observed_prediction
 from myopia_core.backbone.memory import GB, saved_bytes
 from myopia_core.backbone.pipelines import DiffusersBackbone
+from myopia_core.backbone.randomness import RandomSource
 from myopia_core.backbone.sampling import sample
 from myopia_core.backbone.schedule import Schedule
 from myopia_core.backbone.shadow import shadow
-from myopia_core.backbone.stored import Room, keep_stored
+from myopia_core.backbone.stored import WeightPlacer, keep_stored
 from myopia_core.errors import MyopiaError
 from support.contract import BackboneContract
 from support.photos import digest
@@ -32,9 +32,9 @@ class TestContract(BackboneContract):
 @pytest.mark.parametrize("family", ["sd1", "sd2-v", "flow"])
 @torch.no_grad()
 def test_the_loss_is_the_one_that_diffusers_trainers_use(family):
-    pipeline, chance, t = tiny_pipeline(family), Chance(0, CPU.device), torch.tensor([3, 500, 999])
+    pipeline, rng, t = tiny_pipeline(family), RandomSource(0, CPU.device), torch.tensor([3, 500, 999])
     backbone, scheduler = DiffusersBackbone(pipeline, family), pipeline.scheduler
-    latents, draw = chance.normal(2, 3, backbone.vae.channels, 8, 8)
+    latents, draw = rng.normal(2, 3, backbone.vae.channels, 8, 8)
     condition = backbone.condition("a cat", (64, 64))
     text = {key: torch.cat([value] * 3) for key, value in condition.items()}
     if family == "flow":
@@ -49,7 +49,7 @@ def test_the_loss_is_the_one_that_diffusers_trainers_use(family):
 
 
 def test_sampling_agrees_with_the_pipeline():
-    pipeline, start = tiny_pipeline("sd2-v"), Chance(0, CPU.device).normal(1, 4, 8, 8)
+    pipeline, start = tiny_pipeline("sd2-v"), RandomSource(0, CPU.device).normal(1, 4, 8, 8)
     pipeline.scheduler = diffusers.DDIMScheduler.from_config(
         pipeline.scheduler.config, timestep_spacing="trailing", set_alpha_to_one=True
     )
@@ -60,7 +60,7 @@ def test_sampling_agrees_with_the_pipeline():
 
 
 def test_flux_is_packed_and_guided_as_its_pipeline_does_it():
-    pipeline, start = tiny_pipeline("flux"), Chance(0, CPU.device).normal(1, 16, 6, 8)
+    pipeline, start = tiny_pipeline("flux"), RandomSource(0, CPU.device).normal(1, 16, 6, 8)
     backbone, packed = DiffusersBackbone(pipeline, ""), pipeline._pack_latents(start, 1, 16, 6, 8)
     ours = sample(backbone, start, *(backbone.condition(text, (48, 64)) for text in ("a cat", "")), steps=1)
     options = {"height": 48, "width": 64, "num_inference_steps": 1, "max_sequence_length": 256, "output_type": "latent"}
@@ -81,7 +81,7 @@ def test_a_stored_layer_gives_a_plain_ones_gradient_and_keeps_no_wide_copy():
 
 def test_weights_beyond_the_devices_room_stay_in_main_memory(monkeypatch):
     monkeypatch.setattr("myopia_core.backbone.stored.free_bytes", lambda device: 4 * GB + 1000)
-    room = Room(torch.device("meta"), 1024)
+    room = WeightPlacer(torch.device("meta"), 1024)
     assert [room.place(torch.ones(100)).device.type for _ in range(4)] == ["meta", "meta", "cpu", "cpu"]
 
 

@@ -11,16 +11,16 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
-from myopia_core.check import split_photos
 from myopia_core.cli import main
 from myopia_core.errors import MyopiaError
-from myopia_core.images import quantise
+from myopia_core.faces.model import FaceModel
+from myopia_core.imaging.tensors import quantise
+from myopia_core.jobs.check import split_photos
 from myopia_core.photos import load_photo, save_photo
 from myopia_core.probe.probe import probe
-from myopia_core.score.faces import FaceModel
+from myopia_core.report.findings import Evidence, Run, assess
+from myopia_core.report.page import page
 from myopia_core.score.identity import Person
-from myopia_core.score.page import page
-from myopia_core.score.report import Evidence, Run, assess
 from support.photos import cat, face, portrait, stranger
 from support.weights import another_pack
 
@@ -126,7 +126,7 @@ def test_unless_told_the_first_recogniser_is_independent_only_if_the_photos_do_n
 def test_the_page_is_self_contained_and_keeps_text_as_text(face_model):
     runs = {"clean": Run([portrait()], [1.0, 0.5]), "cloaked": Run([cat()], [0.3])}
     html = page(assess(Evidence(runs, conditions=['<script src="x">']), [Person(face_model, [portrait()])]))
-    assert "&lt;script src=&quot;x&quot;&gt;" in html and "<script" not in html
+    assert "&lt;script src=&#34;x&#34;&gt;" in html and "<script" not in html
     assert re.findall(r'(?:src|href)="(.{11})', html) == ["data:image/"] * 4
 
 
@@ -166,7 +166,7 @@ def test_a_one_step_check_is_inconclusive_and_its_runs_share_their_seeds(myopia,
 
 def test_a_second_check_trains_only_on_what_changed(myopia, tiny_folder, monkeypatch):
     trained = []
-    monkeypatch.setattr("myopia_core.check.probe", lambda *args, **more: trained.append(1) or probe(*args, **more))
+    monkeypatch.setattr("myopia_core.jobs.check.probe", lambda *args, **more: trained.append(1) or probe(*args, **more))
     folder("clean", [stranger(), portrait()])
 
     def check(out, photo, *flags):

@@ -128,7 +128,7 @@ def test_bad_arguments_get_a_message(protect, capsys, arguments, message):
 
 
 def test_running_out_of_main_memory_is_a_message(protect, capsys, monkeypatch):
-    monkeypatch.setattr("myopia_core.album.decode", lambda source: torch.empty(2**58, dtype=torch.uint8))
+    monkeypatch.setattr("myopia_core.jobs.album.decode", lambda source: torch.empty(2**58, dtype=torch.uint8))
     assert protect("in", "--out", "out") == 1
     assert "myopia: Out of memory" in capsys.readouterr().err
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from myopia_core.backbone.chance import Chance
+from myopia_core.backbone.randomness import RandomSource
 from myopia_core.cloak.descent import Descent, Term
 from myopia_core.cloak.noise import sign_descent
 from myopia_core.cloak.settings import PRESETS
-from myopia_core.cloak.target import half_normal_timestep
+from myopia_core.cloak.target_model import half_normal_timestep
 from myopia_core.errors import MyopiaError
 from support.photos import face
 
@@ -23,16 +23,16 @@ def descend(loss, steps, settings=PAPER):
 
 
 def test_timesteps_are_half_normal_from_the_top():
-    chance = Chance(0, CPU)
-    t = torch.cat([half_normal_timestep(1000, chance) for _ in range(4000)])
+    rng = RandomSource(0, CPU)
+    t = torch.cat([half_normal_timestep(1000, rng) for _ in range(4000)])
     assert t.min() >= 0 and t.max() == 999
     assert float((t >= 750).float().mean()) == pytest.approx(0.683, abs=0.025)
 
 
 def test_the_paper_preset_is_the_authors_update():
-    base, chance = face(16, 16)[None], Chance(0, CPU)
-    mask = (chance.normal(*base.shape) > -0.5).float()
-    gradients = chance.normal(200, *base.shape) + chance.normal(*base.shape)
+    base, rng = face(16, 16)[None], RandomSource(0, CPU)
+    mask = (rng.normal(*base.shape) > -0.5).float()
+    gradients = rng.normal(200, *base.shape) + rng.normal(*base.shape)
     original = photo = base * 2 - 1  # the paper's range
     for gradient in gradients:
         photo = (original + (0.985 * mask * (photo - 0.005 * gradient.sign() - original)).clamp(-0.5, 0.5)).clamp(-1, 1)

@@ -10,16 +10,17 @@ import pytest
 import torch
 from PIL import Image
 
-from myopia_core.album import Keeper
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
-from myopia_core.colour import described_profile
-from myopia_core.encoding import encode, kept_share
 from myopia_core.errors import MyopiaError
-from myopia_core.formats import Format
-from myopia_core.images import as_rgb, from_pil, quantise, to_levels, to_pil
-from myopia_core.photos import Photo, decode, load_photo
-from myopia_core.receipts import Receipts
+from myopia_core.imaging.colour import described_profile
+from myopia_core.imaging.decoding import Photo, decode
+from myopia_core.imaging.encoding import encode, kept_share
+from myopia_core.imaging.formats import Format
+from myopia_core.imaging.tensors import as_rgb, from_pil, quantise, to_levels, to_pil
+from myopia_core.jobs.album import Keeper
+from myopia_core.jobs.receipts import Receipts
+from myopia_core.photos import load_photo
 from support.photos import P3, cat, face, portrait
 from support.pipelines import tiny_backbone
 
@@ -76,7 +77,7 @@ def test_a_wide_gamut_photo_is_the_same_in_strips_as_whole(monkeypatch):
     vivid().save(file := io.BytesIO(), "png", icc_profile=described_profile(P3))
     changed = Photo(decode(file).pixels * 0.9, decode(file).wide)
     whole = encode(changed, Format())
-    monkeypatch.setattr("myopia_core.colour.STRIP", 100)
+    monkeypatch.setattr("myopia_core.imaging.colour.STRIP", 100)
     assert changed.wide and encode(changed, Format()) == whole
 
 

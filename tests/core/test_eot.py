@@ -5,11 +5,11 @@ import torch
 from PIL import Image
 from torchvision.transforms.functional import gaussian_blur
 
-from myopia_core.backbone.chance import Chance
+from myopia_core.backbone.randomness import RandomSource
 from myopia_core.cloak.eot import TRANSFORMS, augment, example
-from myopia_core.cloak.jpeg import jpeg
 from myopia_core.cloak.settings import PRESETS, Transform
-from myopia_core.images import from_pil, to_pil
+from myopia_core.imaging.jpeg import jpeg
+from myopia_core.imaging.tensors import from_pil, to_pil
 from support.photos import face
 
 CPU = torch.device("cpu")
@@ -24,17 +24,17 @@ def test_jpeg_does_what_libjpeg_does(quality):
 
 
 def test_blur_is_one_of_the_authors_four_kernels():
-    images, chance = face()[None], Chance(0, CPU)
+    images, rng = face()[None], RandomSource(0, CPU)
     kernels = {size: gaussian_blur(images, [size, size], [1.0, 1.0]) for size in (1, 3, 5, 7)}
-    drawn = [augment(images, [Transform("blur", 1, 1)], chance) for _ in range(30)]
+    drawn = [augment(images, [Transform("blur", 1, 1)], rng) for _ in range(30)]
     matches = [[size for size, each in kernels.items() if torch.allclose(each, draw, atol=1e-5)] for draw in drawn]
     assert {size for [size] in matches} == set(kernels)
 
 
 def test_the_papers_transforms_pass_the_gradient_straight_through_at_their_rate():
-    images, chance, changed = face(16, 16)[None].requires_grad_(), Chance(0, CPU), 0
+    images, rng, changed = face(16, 16)[None].requires_grad_(), RandomSource(0, CPU), 0
     for _ in range(400):
-        drawn = augment(images, PRESETS["paper"].eot, chance)
+        drawn = augment(images, PRESETS["paper"].eot, rng)
         changed += not torch.allclose(drawn, images)
         assert torch.equal(torch.autograd.grad(drawn.sum(), images)[0], torch.ones_like(images))
     assert changed / 400 == pytest.approx(1 - 0.7 * (1 - 0.3 * 0.75), abs=0.06)  # a quarter of blurs have kernel 1
@@ -45,7 +45,9 @@ def test_each_transform_keeps_the_shape_has_a_gradient_and_grows_with_strength(n
     assert name in TRANSFORMS
     images, damage = face(37, 53)[None].requires_grad_(), []
     for strength in (0.05, 2):
-        drawn = torch.cat([augment(images, [Transform(name, strength, 1)], Chance(seed, CPU)) for seed in range(6)])
+        drawn = torch.cat(
+            [augment(images, [Transform(name, strength, 1)], RandomSource(seed, CPU)) for seed in range(6)]
+        )
         assert drawn.shape == (6, 3, 37, 53)
         assert torch.autograd.grad(drawn.sum(), images)[0].any()
         damage.append((drawn - images).abs().mean())

@@ -10,7 +10,9 @@ from myopia_core.cloak import heads
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
 from myopia_core.errors import MyopiaError
-from myopia_core.images import as_rgb, pixels_in, resize, size_of
+from myopia_core.faces.face import head_window
+from myopia_core.imaging.tensors import as_rgb, pixels_in, resize, size_of
+from support.faces import embeddings_in, faces_in
 from support.photos import cat, group, portrait, stranger
 from support.pipelines import tiny_backbone
 
@@ -27,7 +29,7 @@ def protector(face_model):
 
 @pytest.fixture(scope="module")
 def six(face_model):
-    return sorted(face_model.faces(group()), key=lambda each: each.box)
+    return sorted(faces_in(face_model, group()), key=lambda each: each.box)
 
 
 def changed_faces(cloaked, faces):
@@ -44,7 +46,7 @@ def test_every_face_is_cloaked_and_has_a_status_and_the_rest_is_bit_identical(pr
     assert all(0 < each.visibility <= QUICK.visibility for each in cloaked.report.faces)
     elsewhere = torch.ones(size_of(group()), dtype=torch.bool)
     for face in six:
-        elsewhere[heads.window_around(face)] = False
+        elsewhere[head_window(face)] = False
     assert elsewhere.float().mean() > 0.5 and torch.equal(cloaked.image[:, elsewhere], group()[:, elsewhere])
     assert seen == sorted(seen) and seen[-1] == pytest.approx(1)
 
@@ -97,14 +99,14 @@ def test_a_large_photo_with_no_located_face_is_refused_unless_whole_is_chosen(pr
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_a_face_on_its_side_or_head_is_found_as_the_same_person(face_model, turns):
     photo = portrait()[:, :200]
-    [upright], [turned] = (face_model.faces(each) for each in (photo, photo.rot90(turns, (1, 2))))
-    assert upright.embedding @ turned.embedding > 0.85
+    [upright], [turned] = (embeddings_in(face_model, each) for each in (photo, photo.rot90(turns, (1, 2))))
+    assert upright @ turned > 0.85
 
 
 def test_a_small_face_in_a_large_photo_is_found(face_model):
     photo = torch.full((3, 3000, 4000), 0.5)
     photo[:, 2000:2128, 300:428] = as_rgb(resize(portrait(), (128, 128)))
-    [face] = face_model.faces(photo)
+    [face] = faces_in(face_model, photo)
     assert face.centre == pytest.approx([2058, 364], abs=12) and face.side < 70
 
 

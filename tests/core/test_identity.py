@@ -7,9 +7,10 @@ import pytest
 import torch
 
 from myopia_core.errors import MyopiaError
-from myopia_core.images import resize
+from myopia_core.faces.model import FaceModel
+from myopia_core.faces.packs import downloaded_pack
+from myopia_core.imaging.tensors import resize
 from myopia_core.photos import load_photos
-from myopia_core.score.faces import FaceModel, downloaded_pack
 from myopia_core.score.identity import Person
 from support import SHARED
 from support.photos import cat, group, portrait, stranger
@@ -113,5 +114,5 @@ def test_a_download_appears_whole_or_not_at_all(tmp_path, monkeypatch, face_mode
         downloaded_pack("antelopev2", tmp_path)
     assert not list(tmp_path.iterdir())
     monkeypatch.setattr(insightface.utils.storage, "download_file", nested_archive)
-    assert FaceModel(downloaded_pack("antelopev2", tmp_path)).fingerprint == face_model.fingerprint
+    assert FaceModel(downloaded_pack("antelopev2", tmp_path)).encoder.fingerprint == face_model.encoder.fingerprint
     assert [each.name for each in tmp_path.iterdir()] == ["antelopev2"]

@@ -5,7 +5,7 @@ from skimage import data, feature
 
 from myopia_core.cloak import jnd
 from myopia_core.cloak.settings import MaskSettings
-from myopia_core.images import from_pil
+from myopia_core.imaging.tensors import from_pil
 from myopia_core.photos import load_photo
 from support import SHARED
 from support.photos import face

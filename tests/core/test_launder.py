@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from myopia_core.errors import MyopiaError
-from myopia_core.images import from_pil, quantise, to_pil
+from myopia_core.imaging.tensors import from_pil, quantise, to_pil
 from myopia_core.probe.launder import _window, launder
 from myopia_core.probe.settings import LAUNDRIES, LaunderSettings
 from support.photos import face, portrait

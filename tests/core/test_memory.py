@@ -4,8 +4,8 @@ from functools import partial
 import pytest
 import torch
 
-from myopia_core.backbone.chance import Chance
 from myopia_core.backbone.memory import GB, MARGIN, Plan, by_area, denoiser_bytes, encoder_bytes, plans
+from myopia_core.backbone.randomness import RandomSource
 from myopia_core.backbone.sampling import sample
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
@@ -76,7 +76,7 @@ def test_the_probe_learns_the_same_in_smaller_pieces(backbone, method, tmp_path)
 
 
 def test_sampling_goes_on_in_smaller_batches(backbone):
-    start, text = Chance(0, torch.device("cpu")).normal(4, 4, 32, 32), backbone.condition("a", (256, 256))
+    start, text = RandomSource(0, torch.device("cpu")).normal(4, 4, 32, 32), backbone.condition("a", (256, 256))
     with Meter() as ample:
         expected = sample(backbone, start, text, text, steps=3)
     with Meter(0.7 * ample.peak) as tight:

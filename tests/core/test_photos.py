@@ -7,9 +7,9 @@ import pytest
 import torch
 from PIL import Image, ImageCms, ImageFile, PngImagePlugin
 
-from myopia_core.colour import SRGB_POINTS, described_profile
 from myopia_core.errors import MyopiaError
-from myopia_core.images import from_pil, to_pil
+from myopia_core.imaging.colour import SRGB_POINTS, described_profile
+from myopia_core.imaging.tensors import from_pil, to_pil
 from myopia_core.photos import find_photos, load_photo, save_photo
 from support import SHARED
 from support.photos import P3, cat, face

@@ -3,11 +3,11 @@ import json
 import pytest
 import torch
 
-from myopia_core.backbone.chance import Chance
 from myopia_core.backbone.fit_prior import fit
 from myopia_core.backbone.prior import STATISTICS, PriorBackbone
-from myopia_core.dct import dct_matrix
+from myopia_core.backbone.randomness import RandomSource
 from myopia_core.errors import MyopiaError
+from myopia_core.imaging.dct import dct_matrix
 from support.photos import face
 from support.pipelines import tiny_backbone
 
@@ -16,7 +16,7 @@ CPU = torch.device("cpu")
 
 def drawn_from(prior, count):
     mean, variances, axes, *_ = (each[0] for each in prior.condition("", (512, 512)).values())
-    spectra = torch.einsum("hwck,bkhw->bchw", axes, Chance(0, CPU).normal(count, 4, 64, 64) * variances.sqrt())
+    spectra = torch.einsum("hwck,bkhw->bchw", axes, RandomSource(0, CPU).normal(count, 4, 64, 64) * variances.sqrt())
     return mean + dct_matrix(64).T @ spectra @ dct_matrix(64)
 
 
@@ -31,14 +31,14 @@ def test_fitting_recovers_the_statistics_that_latents_were_drawn_from(prior):
 @pytest.mark.parametrize("step", [300, 900])
 def test_its_error_is_orthogonal_to_its_estimate_as_the_best_linear_denoisers_is(prior, step):
     latents, t = drawn_from(prior, 200), torch.tensor([step])
-    noisy = prior.schedule.add_noise(latents, Chance(1, CPU).normal(*latents.shape), t)
+    noisy = prior.schedule.add_noise(latents, RandomSource(1, CPU).normal(*latents.shape), t)
     estimate = prior.denoise(noisy, t, prior.condition("", (512, 512)))
     assert abs(torch.cosine_similarity((latents - estimate).flatten(), estimate.flatten(), 0)) < 0.01
 
 
 def test_it_denoises_a_real_face_better_than_the_best_plain_rescaling(prior):
     latents, t = prior.vae.encode(face(256, 192)[None]), torch.tensor([700])
-    noisy = prior.schedule.add_noise(latents, Chance(0, CPU).normal(8, *latents.shape[1:]), t)
+    noisy = prior.schedule.add_noise(latents, RandomSource(0, CPU).normal(8, *latents.shape[1:]), t)
     rescaled = noisy * (noisy * latents).sum() / noisy.square().sum()
     estimate = prior.denoise(noisy, t, prior.condition("", (256, 192)))
     assert (estimate - latents).square().mean() < 0.7 * (rescaled - latents).square().mean()

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from myopia_core.backbone.base import denoising_loss
-from myopia_core.backbone.chance import Chance
 from myopia_core.backbone.pipelines import DiffusersBackbone
-from myopia_core.backbone.training import Example, Trainer
+from myopia_core.backbone.randomness import RandomSource
+from myopia_core.backbone.training import DenoisingLoss, Example, Trainer
 from myopia_core.errors import MyopiaError
 from myopia_core.probe import class_images
 from myopia_core.probe.crops import training_crops
@@ -59,7 +59,10 @@ def test_each_method_lowers_the_loss_on_fresh_noise(backbone, method, tmp_path):
             network.get_parameter(name).data += change
     losses, t = [], torch.arange(20, 1000, 40)
     for each in (backbone, DiffusersBackbone(pipeline, "")):
-        draws, condition = Chance(9, t.device).normal(len(t), 4, 8, 8), each.condition(settings.train_prompt, (64, 64))
+        draws, condition = (
+            RandomSource(9, t.device).normal(len(t), 4, 8, 8),
+            each.condition(settings.train_prompt, (64, 64)),
+        )
         losses.append(denoising_loss(each, each.vae.encode(face()[None]), draws, t, condition).mean())
     assert losses[1] < losses[0]
 
@@ -98,8 +101,9 @@ def test_textual_inversion_learns_only_the_new_word(backbone, tmp_path):
 
 def test_steps_too_small_for_half_precision_still_add_up():
     fork = tiny_backbone(dtype=torch.bfloat16).fork()
-    weight, chance = fork.networks["unet"].conv_norm_out.weight, Chance(0, torch.device("cpu"))
-    trainer, example = Trainer(fork, [([weight], 5e-4)], None, chance), Example(fork.vae.encode(face()[None]), "a")
+    weight, rng = fork.networks["unet"].conv_norm_out.weight, RandomSource(0, torch.device("cpu"))
+    trainer = Trainer(DenoisingLoss(fork, None, rng), [([weight], 5e-4)], rng.device)
+    example = Example(fork.vae.encode(face()[None]), "a")
     trainer.step(example)
     assert (weight == 1).all()
     for _ in range(15):

@@ -6,16 +6,16 @@ import torch
 from skimage.metrics import structural_similarity
 
 from myopia_core.backbone.base import denoising_loss
-from myopia_core.backbone.chance import Chance
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.pipelines import DiffusersBackbone
+from myopia_core.backbone.randomness import RandomSource
 from myopia_core.cloak.eot import TRANSFORMS
 from myopia_core.cloak.frame import Frame, mask_pictures
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS, MaskSettings, Transform
-from myopia_core.cloak.target import half_normal_timestep
+from myopia_core.cloak.target_model import half_normal_timestep
 from myopia_core.errors import MyopiaError
-from myopia_core.images import quantise, resize, to_levels, working_size
+from myopia_core.imaging.tensors import quantise, resize, to_levels, working_size
 from support.contract import loss_on
 from support.operations import Operations
 from support.photos import cat, face, portrait
@@ -31,11 +31,11 @@ def backbone():
 
 
 def test_with_the_real_vae_the_cloak_lowers_the_loss_and_random_noise_does_not(prior):
-    photo, chance = face(96, 96), Chance(99, CPU)
+    photo, rng = face(96, 96), RandomSource(99, CPU)
     cloaked = Protector(prior, replace(PRESETS["balanced"], size=96))(photo)
-    scrambled = quantise(photo + cloaked.cloak * chance.normal(3, 96, 96).sign())
-    t = torch.cat([half_normal_timestep(1000, chance) for _ in range(256)])
-    draws, condition = chance.normal(256, 4, 12, 12), prior.condition("", (96, 96))
+    scrambled = quantise(photo + cloaked.cloak * rng.normal(3, 96, 96).sign())
+    t = torch.cat([half_normal_timestep(1000, rng) for _ in range(256)])
+    draws, condition = rng.normal(256, 4, 12, 12), prior.condition("", (96, 96))
     clean, noisy, ours = (
         denoising_loss(prior, prior.vae.encode(each[None]), draws, t, condition).mean()
         for each in (photo, scrambled, cloaked.image)
@@ -74,7 +74,7 @@ def test_the_cloak_stays_inside_the_mask_that_is_shown(backbone):
 def test_the_model_is_shown_what_a_trainer_would_make_of_the_finished_photo(size):
     working = working_size(size, 64, 8)
     frame = Frame(quantise(face(*size) / 2 + 0.25), None, working, CPU)
-    cloak = Chance(0, CPU).normal(*frame.base.shape) * 0.04
+    cloak = RandomSource(0, CPU).normal(*frame.base.shape) * 0.04
     assert (frame.view(cloak)[0] - resize(frame.paste(cloak, 128), working)).abs().max() < 1 / 255
 
 

@@ -9,9 +9,9 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio
 from torchvision.models import inception_v3
 
-from myopia_core.cloak.jpeg import jpeg
 from myopia_core.errors import MyopiaError
-from myopia_core.images import from_pil, quantise
+from myopia_core.imaging.jpeg import jpeg
+from myopia_core.imaging.tensors import from_pil, quantise
 from myopia_core.score.quality import brisque, frechet_distance, measure
 from support.photos import cat, face, portrait
 

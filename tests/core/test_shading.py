@@ -10,14 +10,14 @@ from skimage.color import rgb2lab
 
 from myopia_core.cloak.heads import whole
 from myopia_core.cloak.protect import Protector
-from myopia_core.cloak.recogniser import Recogniser
 from myopia_core.cloak.settings import PRESETS
 from myopia_core.cloak.visibility import Visibility
-from myopia_core.images import as_rgb, quantise, size_of
+from myopia_core.imaging.tensors import as_rgb, quantise, size_of
 from myopia_core.probe.launder import launder
 from myopia_core.probe.settings import LAUNDRIES
 from myopia_core.progress import silent
 from myopia_core.score.identity import Person
+from support.faces import embeddings_in, faces_in
 from support.operations import Operations
 from support.photos import face, portrait
 from support.pipelines import tiny_backbone
@@ -27,10 +27,10 @@ QUICK = replace(PRESETS["balanced"], steps=2, size=64, surrogate_steps=0)
 
 def test_the_differentiable_recogniser_is_insightfaces(face_model):
     photo = portrait()[:, :, 30:]
-    [found], recogniser = face_model.faces(photo), Recogniser(face_model, torch.device("cpu"))
+    [found], recogniser = faces_in(face_model, photo), face_model.encoder.differentiable(torch.device("cpu"))
     alignment = recogniser.alignment(found.landmarks * found.picture[::-1], size_of(photo))
     [ours] = recogniser(photo[None], alignment, 1).numpy()
-    assert ours @ found.embedding / np.linalg.norm(ours) > 0.999
+    assert ours @ embeddings_in(face_model, photo)[0] / np.linalg.norm(ours) > 0.999
 
 
 def test_the_recogniser_fails_on_the_photo_after_an_upload_and_on_what_the_real_vae_keeps(prior, face_model):
@@ -52,7 +52,9 @@ def test_both_budgets_hold_on_the_saved_face_and_the_seed_fixes_the_bytes(face_m
     cloaked = protect(photo)
     [status] = cloaked.report.faces
     assert 0.7 * settings.visibility < status.visibility <= settings.visibility
-    assert Visibility(photo[None], face_model.faces(photo)[0].box)(cloaked.image - photo) < 1.02 * settings.visibility
+    assert (
+        Visibility(photo[None], faces_in(face_model, photo)[0].box)(cloaked.image - photo) < 1.02 * settings.visibility
+    )
     assert cloaked.report.peak <= settings.budget
     assert torch.equal(protect(photo).image, cloaked.image)
 
@@ -88,7 +90,12 @@ def test_more_identity_steps_add_no_read_back_or_upload(face_model):
     for ratio in (1.0, 1.0, 5.0):  # the first run fills caches
         protect = Protector(tiny_backbone(), replace(QUICK, steps=1, identity_ratio=ratio), face_model=face_model)
         with Operations() as operations:
-            protect._cloak(portrait(), replace(whole((256, 256), None), face=face_model.faces(portrait())[0]), silent)
+            protect._cloak(
+                portrait(),
+                replace(whole((256, 256), None), face=faces_in(face_model, portrait())[0]),
+                np.ones(1),
+                silent,
+            )
         counts.append(operations.counts)
     assert counts[2]["convolution_backward"] > counts[1]["convolution_backward"]
     assert counts[2]["lift_fresh"] == counts[1]["lift_fresh"]

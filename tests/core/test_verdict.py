@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from myopia_core.report.verdict import Judgement, judge, overall
 from myopia_core.score.intervals import mean_interval, ratio_interval
-from myopia_core.score.verdict import Judgement, judge, overall
 
 CLEAN = np.array([0.52, 0.55, 0.48, 0.50, 0.57, 0.53, 0.46, 0.51])
 WOBBLE = np.array([0.01, -0.01] * 4)

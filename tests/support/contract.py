@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from myopia_core.backbone.base import denoising_loss
-from myopia_core.backbone.chance import Chance
 from myopia_core.backbone.lora import attach_adapters, parameters_of
 from myopia_core.backbone.memory import Plan, denoiser_bytes, encoder_bytes
+from myopia_core.backbone.randomness import RandomSource
 from myopia_core.backbone.sampling import sample
-from myopia_core.backbone.training import Example, Trainer
+from myopia_core.backbone.training import DenoisingLoss, Example, Trainer
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
 from support.photos import cat, digest, face
@@ -21,7 +21,7 @@ PROMPT = "a photo of sks person"
 
 def loss_on(backbone, latents, levels=(0.6,)):
     t = torch.tensor([int(level * (len(backbone.schedule) - 1)) for level in levels], device=latents.device)
-    draw = Chance(1, latents.device).normal(len(t), *latents.shape[1:])
+    draw = RandomSource(1, latents.device).normal(len(t), *latents.shape[1:])
     return denoising_loss(backbone, latents, draw, t, backbone.condition(PROMPT, SIZE)).mean()
 
 
@@ -57,7 +57,7 @@ class BackboneContract:
 
         images = face(*SIZE)[None].requires_grad_()
         [gradient] = torch.autograd.grad(loss(images), images)
-        direction = gradient.sign() + Chance(2, images.device).normal(*images.shape)
+        direction = gradient.sign() + RandomSource(2, images.device).normal(*images.shape)
         slope = float((gradient * direction).sum())
         with torch.no_grad():
             step = 5e-4 * float(loss(images)) / slope  # well above fp32's rounding
@@ -70,9 +70,9 @@ class BackboneContract:
         if not backbone.networks:
             pytest.skip("nothing to train")
         weights, before = digest(*backbone.networks.values()), loss_on(backbone, latents, (0.2, 0.5, 0.8))
-        fork, chance = backbone.fork(), Chance(0, latents.device)
-        groups = [(parameters_of(attach_adapters(network, 4, chance)), 1e-3) for network in fork.networks.values()]
-        trainer = Trainer(fork, groups, None, chance)
+        fork, rng = backbone.fork(), RandomSource(0, latents.device)
+        groups = [(parameters_of(attach_adapters(network, 4, rng)), 1e-3) for network in fork.networks.values()]
+        trainer = Trainer(DenoisingLoss(fork, None, rng), groups, rng.device)
         for _ in range(6):
             trainer.step(Example(latents.expand(2, -1, -1, -1), PROMPT))
         assert loss_on(fork, latents, (0.2, 0.5, 0.8)) < before
@@ -95,7 +95,7 @@ class BackboneContract:
         assert all(less < 0.6 * more for more, less in zip(*kept, strict=True))
 
     def test_sampling_follows_the_prompt(self, backbone, latents):
-        start, empty = Chance(0, latents.device).normal(*latents.shape), backbone.condition("", SIZE)
+        start, empty = RandomSource(0, latents.device).normal(*latents.shape), backbone.condition("", SIZE)
         man, woman = (sample(backbone, start, backbone.condition(p, SIZE), empty, steps=2) for p in ("man", "woman"))
         assert man.isfinite().all()
         assert torch.equal(man, woman) == (not backbone.networks)

@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 from skimage import data
 
-from myopia_core.images import from_pil
+from myopia_core.imaging.tensors import from_pil
 
 P3 = (0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06)  # Display P3's white, red, green and blue
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from myopia_core.images import from_pil, to_pil
+from myopia_core.imaging.tensors import from_pil, to_pil
 from support import CACHE, ROOT
 from support.browser import page_at
 from support.host import checkpoint, describe_checkpoint

@@ -1,0 +1,39 @@
+"""Recognisers in InsightFace's ONNX format, as encoders."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ..digests import digest
+from ..errors import MyopiaError
+from .arcface_torch import TorchArcFace
+from .face import Face
+
+
+class ArcFace:
+    """Wraps InsightFace's `ArcFaceONNX`, which runs on the CPU."""
+
+    family = "ArcFace"
+    threshold = 0.3
+
+    def __init__(self, name: str, session: Any) -> None:
+        self.name = name
+        self.fingerprint = digest(Path(session.model_file))[:16]
+        self._session = session
+
+    def embed(self, rgb: NDArray, face: Face) -> NDArray:
+        from insightface.utils.face_align import norm_crop
+
+        crop = norm_crop(rgb, face.points, self._session.input_size[0])
+        [embedding] = self._session.get_feat(cv2.cvtColor(crop, cv2.COLOR_RGB2BGR))
+        length = np.linalg.norm(embedding)
+        if not 0 < length < np.inf:
+            raise MyopiaError(f"The face model {self.name} gave an embedding that is zero or not finite.")
+        return embedding / length
+
+    def differentiable(self, device: torch.device) -> TorchArcFace:
+        return TorchArcFace(self.name, self._session, device)

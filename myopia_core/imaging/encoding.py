@@ -1,0 +1,68 @@
+"""A cloaked photo as the bytes that get posted: one frame of pixels, with the cloak still in it."""
+
+import io
+
+import cv2
+from torch import Tensor
+from torch.nn import functional
+
+from ..errors import MyopiaError
+from .colour import carried_over
+from .decoding import Photo, decode
+from .formats import Format
+from .tensors import require_image, rgb_levels, size_of, to_levels, to_pil, visible_levels
+
+LEAST_KEPT = 0.75
+CELL = 16  # changes that are nearer than this are one head's cloak
+LONGEST_SIDES = {"jpeg": 65500, "webp": 16383}
+
+
+def require_fits(photo: Tensor, chosen: Format) -> None:
+    if chosen.format == "jpeg" and len(photo) == 4 and to_levels(photo[3:]).min() < 255:
+        raise MyopiaError("JPEG cannot keep this photo's transparency. Use png or webp.")
+    if max(size_of(photo)) > LONGEST_SIDES.get(chosen.format, 2**31):
+        raise MyopiaError(f"{chosen.format} holds at most {LONGEST_SIDES[chosen.format]} pixels a side. Use png.")
+
+
+def kept_share(original: Tensor, cloaked: Tensor, decoded: Tensor) -> float:
+    """How much of the cloak is in the decoded photo, for the head that has least. Without a cloak it is 0."""
+    before, after, posted = map(visible_levels, (original, cloaked, decoded))
+    changed = functional.max_pool2d((before != after).any(0, keepdim=True).half(), CELL, ceil_mode=True)
+    _, _, boxes, _ = cv2.connectedComponentsWithStats(changed[0].byte().numpy())
+    sums = []
+    for left, top, width, height, _ in (CELL * boxes[1:]).tolist():
+        base, *others = (each[:, top : top + height, left : left + width].float() for each in (before, after, posted))
+        cloak, found = (each.sub_(base) for each in others)
+        sums.append(((cloak * found).sum(), cloak.square().sum()))
+    largest = max((float(whole) for _, whole in sums), default=0)
+    return min((float(found / whole) for found, whole in sums if 100 * whole > largest), default=0)
+
+
+def _written(photo: Photo, chosen: Format) -> bytes:
+    image, file = to_pil(rgb_levels(photo.values)), io.BytesIO()
+    if photo.wide:
+        image = carried_over(image, photo.wide)
+    if len(photo.values) == 4 and chosen.format != "jpeg":
+        alpha = to_pil(photo.values[3:])
+        image.paste(0, mask=alpha.point(lambda level: 255 * (level == 0)))
+        image.putalpha(alpha)
+    options = {"compress_level": 3} if chosen.format == "png" else {"quality": chosen.quality, "subsampling": "4:4:4"}
+    image.save(file, chosen.format, **options, icc_profile=image.info.get("icc_profile", b""))
+    return file.getvalue()
+
+
+def encode(photo: Photo, chosen: Format, original: Tensor | None = None) -> bytes:
+    """`original` is what the photo was before its cloak. Only a PNG can do without it."""
+    require_fits(photo.values, chosen)
+    if chosen.format != "png" and original is None:
+        raise MyopiaError(f"The cloak in a {chosen.format} is checked against the original. Connect Protect's album.")
+    require_image(photo.values)
+    content = _written(photo, chosen)
+    if chosen.format != "png" and original is not None:
+        kept = kept_share(original, photo.values, decode(io.BytesIO(content)).values)
+        if kept < LEAST_KEPT:
+            raise MyopiaError(
+                f"{chosen.format} at quality {chosen.quality} keeps only {kept:.0%} of the cloak, where "
+                f"{LEAST_KEPT:.0%} is needed. Raise the quality, or use png."
+            )
+    return content

@@ -1,0 +1,1 @@
+"""The nodes that score pictures and give the verdict."""

@@ -1,0 +1,89 @@
+"""The Face Model and ISM Score nodes."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import folder_paths
+from comfy_api.latest import io
+
+from ...myopia_core.errors import MyopiaError
+from ...myopia_core.faces.packs import LICENCE, PACKS
+from ..common.album import Photos, as_batch, photos_in, photos_input
+from ..common.display import card, previews, progress_bar
+from ..common.inputs import CATEGORY, FACE_MODEL, singles
+
+
+def _models() -> Path:
+    """Where InstantID, PuLID, IP-Adapter and ReActor keep theirs."""
+    return Path(folder_paths.models_dir, "insightface", "models")
+
+
+def _names() -> list[str]:
+    present = {each.name for each in _models().glob("[!.]*") if each.is_dir()}
+    return [*PACKS, *sorted(present - set(PACKS))]
+
+
+class MyopiaFaceModel(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        tooltip = f"A folder in models/insightface/models. InsightFace's own are downloaded when missing. {LICENCE}"
+        return io.Schema(
+            node_id="MyopiaFaceModel",
+            display_name="Face Model",
+            category=CATEGORY,
+            description=f"Loads a face detector and recogniser in InsightFace's format. {LICENCE}",
+            inputs=[io.Combo.Input("name", options=_names(), default=PACKS[0], tooltip=tooltip)],
+            outputs=[FACE_MODEL.Output("face_model", display_name="face_model", tooltip="For Protect and the checks.")],
+        )
+
+    @classmethod
+    def execute(cls, name: str) -> io.NodeOutput:
+        from ...myopia_core.faces.model import FaceModel
+        from ...myopia_core.faces.packs import downloaded_pack
+
+        if name not in _names():  # the host does not check a name that comes over a link
+            raise MyopiaError(f"There is no face model called {name!r} in models/insightface/models.")
+        return io.NodeOutput(FaceModel(downloaded_pack(name, _models())))
+
+
+class MyopiaISMScore(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="MyopiaISMScore",
+            display_name="ISM Score",
+            category=CATEGORY,
+            description="How much images look like one person. Strangers score about 0, real photos 0.5 or more.",
+            is_input_list=True,
+            is_output_node=True,
+            inputs=[
+                photos_input("images", "Any images. The largest face in each is scored."),
+                photos_input("reference", "Clean photos of the person."),
+                FACE_MODEL.Input("face_model", tooltip="From Face Model."),
+            ],
+            outputs=[
+                io.Float.Output("ism", display_name="ism", tooltip="Mean likeness of the faces. NaN if there is none."),
+                io.Float.Output("fdfr", display_name="fdfr", tooltip="The share of images with no face."),
+                io.Image.Output(
+                    "sheet", display_name="sheet", tooltip="Each image with its score, and the references."
+                ),
+                io.Float.Output(
+                    "each", display_name="per_image", is_output_list=True, tooltip="Each image's; NaN for no face."
+                ),
+                io.String.Output("summary", display_name="summary", tooltip="The scores with their 95% interval."),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, images: Photos, reference: Photos, **rest: Any) -> io.NodeOutput:
+        from ...myopia_core.report.pictures import score_sheet
+        from ...myopia_core.score.identity import Person
+
+        photos, person = photos_in(images), Person(singles(rest)["face_model"], photos_in(reference))
+        score = person.score(photos, progress_bar())
+        sheet = score_sheet(photos, score, person)
+        ism, *each = (math.nan if value is None else value for value in (score.ism, *score.similarities))
+        summary = "\n".join([str(score), *person.notes])
+        shown = previews([sheet], max(sheet.shape)) | card(str(score), person.notes)
+        return io.NodeOutput(ism, score.fdfr, as_batch([sheet]), each, summary, ui=shown)

@@ -1,0 +1,1 @@
+"""The nodes that make and tune the cloak."""

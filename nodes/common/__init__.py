@@ -1,0 +1,1 @@
+"""Sockets, widgets, folders and panels that several nodes share."""
