@@ -18,9 +18,10 @@ from myopia_core.cloak.frame import amplify
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings
 from myopia_core.cloak.target_model import half_normal_timestep
-from myopia_core.commands.common import add_model, add_options, given, load_model
+from myopia_core.commands.common import add_model, add_options, given, model_choice
 from myopia_core.imaging.sheet import sheet
 from myopia_core.imaging.tensors import as_rgb, quantise, resize, size_of, working_size
+from myopia_core.jobs.models import load_model
 from myopia_core.photos import find_photos, load_photo, save_photo
 from myopia_core.score.quality import ssim
 
@@ -47,7 +48,10 @@ def main() -> None:
     add_model(parser)
     add_options(parser, CloakSettings.declared(), defaults=False)
     args = parser.parse_args()
-    settings, backbone = replace(PRESETS[args.preset], **given(args, CloakSettings.declared())), load_model(args)
+    settings, backbone = (
+        replace(PRESETS[args.preset], **given(args, CloakSettings.declared())),
+        load_model(model_choice(args)),
+    )
     size = settings.size or backbone.native_size
     protect, rows, tiles = Protector(backbone, settings), [], []
     print("photo: SSIM, RMS, peak, loss over the clean photo's with the cloak, with random noise, seconds")

@@ -28,7 +28,7 @@ from myopia_core.faces.model import FaceModel
 from myopia_core.imaging.decoding import Photo
 from myopia_core.imaging.encoding import encode
 from myopia_core.imaging.formats import Format
-from myopia_core.jobs.check import quick_evidence
+from myopia_core.jobs.evidence import quick_evidence
 from myopia_core.photos import load_photo
 from myopia_core.probe.launder import launder
 from myopia_core.probe.probe import probe

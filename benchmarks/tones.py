@@ -15,10 +15,11 @@ from torch import Tensor
 
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings
-from myopia_core.commands.common import add_model, add_options, given, load_model
-from myopia_core.commands.face_models import add_face_model, load_face_model
+from myopia_core.commands.common import add_model, add_options, given, model_choice
+from myopia_core.commands.face_flags import add_face_model
 from myopia_core.imaging.sheet import sheet
 from myopia_core.imaging.tensors import as_rgb, pixels_in, resize, size_of, working_size
+from myopia_core.jobs.models import load_face_model, load_model
 from myopia_core.photos import find_photos, load_photo, save_photo
 from myopia_core.score.faces import largest_face
 from myopia_core.score.quality import lpips, ssim
@@ -39,7 +40,10 @@ def main() -> None:
     add_face_model(parser, several=False)
     add_options(parser, CloakSettings.declared(), defaults=False)
     args = parser.parse_args()
-    settings, backbone = replace(PRESETS[args.preset], **given(args, CloakSettings.declared())), load_model(args)
+    settings, backbone = (
+        replace(PRESETS[args.preset], **given(args, CloakSettings.declared())),
+        load_model(model_choice(args)),
+    )
     face_model, size, faces = load_face_model(args.face_model), settings.size or backbone.native_size, []
     for file in find_photos([args.portraits]):
         photo = load_photo(file)

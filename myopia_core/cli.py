@@ -4,18 +4,16 @@ import argparse
 import io
 import json
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
 
-from .commands import check, doctor, eot, launch, launder, mask, probe, protect, report, score
-from .commands.common import Outcome
-from .errors import MyopiaError
+from .commands import check, doctor, eot, faces, launch, launder, mask, probe, protect, report, score
+from .errors import MyopiaError, naming_lack_of_memory
 
 COMMANDS = {
     command.__name__.rpartition(".")[2]: command
-    for command in (protect, mask, eot, check, probe, score, launder, report, doctor)
+    for command in (protect, faces, mask, eot, check, probe, score, launder, report, doctor)
 }
 
 
@@ -30,25 +28,16 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def execute(args: argparse.Namespace) -> Outcome:
-    try:
-        return COMMANDS[args.command].run(args)
-    except (RuntimeError, MemoryError) as error:
-        # Only CUDA's allocator has an error class of its own.
-        if isinstance(error, RuntimeError) and not re.search("(out of|allocate|enough) memory", str(error)):
-            raise
-        raise MyopiaError("Out of memory. Close other programs, lower --size, or use --device cpu.") from error
-
-
 def _run(args: argparse.Namespace) -> int:
     if launch.processes() > 1 and args.command != "protect":
         raise MyopiaError("Only protect can be shared among processes. Run this command by itself.")
-    outcome = execute(args)
+    with naming_lack_of_memory():
+        outcome = COMMANDS[args.command].run(args)
     if launch.is_first():
-        print(json.dumps(outcome.data, indent=2) if args.json else outcome.text, flush=True)
         for failure in outcome.failures:
             print(f"myopia: {failure}", file=sys.stderr, flush=True)
-    return 1 if outcome.failures else 0
+        print(json.dumps(outcome.data, indent=2) if args.json else outcome.text, flush=True)
+    return 1 if outcome.failures or outcome.incomplete else 0
 
 
 def main(argv: Sequence[str] | None = None) -> int:

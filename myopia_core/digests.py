@@ -13,6 +13,7 @@ def digest(*parts: object) -> str:
         if isinstance(part, Path):
             part = part.read_bytes()
         elif isinstance(part, Tensor):
-            part = part.shape, hashlib.sha256(part.float().cpu().contiguous().numpy().data).digest()
+            values = part.float() if part.is_floating_point() else part
+            part = part.shape, hashlib.sha256(values.cpu().contiguous().numpy().data).digest()
         total.update(hashlib.sha256(part if isinstance(part, bytes) else ascii(part).encode()).digest())
     return total.hexdigest()

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from .errors import MyopiaError
 
-T = TypeVar("T", int, float, str)
+T = TypeVar("T", bool, int, float, str)
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,16 @@ class Option:
             raise MyopiaError(f"{name} must be one of {', '.join(self.choices)}, not {value!r}.")
         if self.low is not None and not self.low <= value <= self.high:
             raise MyopiaError(f"{name} must be from {self.low} to {self.high}, not {value}.")
+
+    def parse(self, name: str, text: str) -> Any:
+        """Reads a value that was typed into a form."""
+        try:
+            value = type(self.default)(text)
+        except ValueError:
+            kind = "a whole number" if isinstance(self.default, int) else "a number, with a point for decimals"
+            raise MyopiaError(f"{name} must be {kind}, not {text!r}.") from None
+        self.check(name, value)
+        return value
 
 
 PROMPT = "a photo of sks person"

@@ -48,6 +48,13 @@ def load_photos(paths: Iterable[Path]) -> Lazy:
     return Lazy(partial(load_photo, file) for file in find_photos(paths))
 
 
+def save_jpeg(image: Tensor, path: Path) -> None:
+    """Writes a picture that is only for looking at, with no metadata."""
+    file = io.BytesIO()
+    to_pil(image[:3]).save(file, "JPEG", quality=92, subsampling="4:4:4")
+    write_bytes(file.getvalue(), path)
+
+
 def save_photo(image: Tensor, path: Path, compression: int = 3) -> None:
     """Writes a PNG with no metadata."""
     file = io.BytesIO()

@@ -18,9 +18,8 @@ from .photos.save import MyopiaSavePhotos
 
 class MyopiaExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [
-            *(MyopiaProtect, MyopiaJNDMask, MyopiaEoTAugment, MyopiaSettings, MyopiaAnotherModel),
-            *(MyopiaLoadPhotos, MyopiaSavePhotos, MyopiaUnpackAlbum),
-            *(MyopiaDreamBoothProbe, MyopiaProbeSettings, MyopiaLaunder),
-            *(MyopiaFaceModel, MyopiaISMScore, MyopiaImageQuality, MyopiaQuickCheck, MyopiaReport),
-        ]
+        cloaking = [MyopiaProtect, MyopiaJNDMask, MyopiaEoTAugment, MyopiaSettings, MyopiaAnotherModel]
+        photos = [MyopiaLoadPhotos, MyopiaSavePhotos, MyopiaUnpackAlbum]
+        attacking = [MyopiaDreamBoothProbe, MyopiaProbeSettings, MyopiaLaunder]
+        checking = [MyopiaFaceModel, MyopiaISMScore, MyopiaImageQuality, MyopiaQuickCheck, MyopiaReport]
+        return [*cloaking, *photos, *attacking, *checking]

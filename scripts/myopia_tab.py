@@ -1,169 +1,110 @@
-"""The MYOPIA tab, for gradio 3.41 and 4. Each form fills in one of the `myopia` commands."""
+"""The MYOPIA tab, for gradio 3.41 and 4. The server holds each form's run, so a reloaded page still shows it."""
 
-import io
-import os
-import time
-import uuid
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, redirect_stderr
+import traceback
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
+from threading import Thread
 from typing import Any, Protocol
 
 import gradio as gr
 
-from myopia_core.cli import build_parser, execute
-from myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings, MaskSettings
-from myopia_core.commands.common import Outcome, watcher
-from myopia_core.errors import MyopiaError
-from myopia_core.faces.packs import LICENCE, PACKS
-from myopia_core.imaging.formats import Format
-from myopia_core.options import SEED, Option
-from myopia_core.probe.settings import ProbeSettings
+from myopia_core.errors import MyopiaError, naming_lack_of_memory
+from myopia_core.jobs.settings import ModelChoice
 from myopia_core.progress import Progress
+from scripts.myopia_forms import Filled
+from scripts.myopia_jobs import FORMS, Form, Run, Shown
 
-EOT = Option("", "'none', or transforms such as jpeg:0.5:1,crop (name, strength, probability).")
+UPDATE_SECONDS = 0.5
 
 
 class Host(Protocol):
     outputs: Path
 
-    def job(self, with_model: bool) -> AbstractContextManager[dict[str, Any]]:
-        """Waits for the host's other work. Gives the command's `model`, `model_config` and `device`."""
+    def job(self, with_model: bool) -> AbstractContextManager[ModelChoice]:
+        """Waits for the host's other work, and says which model to load."""
 
     def interrupt(self) -> None: ...
 
     def interrupted(self) -> bool: ...
 
 
-class Interrupted(Exception):
-    pass
+class Interrupted(BaseException):
+    """It is no `Exception`, so that nothing on its way takes it for one photo's failure."""
 
 
-def _fields(options: Mapping[str, Option], filled: bool = False) -> dict[str, Any]:
-    """Unless they are `filled`, they start empty, which leaves the setting as it is."""
-    fields = {}
-    for name, option in options.items():
-        texts = {"label": name, "info": option.help, "value": str(option.default) if filled else ""}
-        if option.choices:
-            fields[name] = gr.Dropdown([*([] if filled else [""]), *option.choices], **texts)
-        else:
-            fields[name] = gr.Textbox(lines=1 + str(option.default).count("\n"), **texts)
-    return fields
+class Runner:
+    """Runs one form's job in a thread of its own, which no page has to stay open for."""
 
+    def __init__(self, host: Host, form: Form) -> None:
+        self._host = host
+        self._form = form
+        self._thread: Thread | None = None
+        self._shown = Shown("")
 
-def _more(options: Mapping[str, Option]) -> dict[str, Any]:
-    with gr.Accordion("More settings", open=False):
-        return _fields(options)
+    def start(self, filled: Filled) -> None:
+        if not (self._thread and self._thread.is_alive()):
+            self._shown = Shown("Starting…")
+            self._thread = Thread(target=self._run, args=[filled], daemon=True)
+            self._thread.start()
 
+    def follow(self) -> Any:
+        """Yields the summary, the pictures and the downloads, until the run is over."""
+        while self._thread and self._thread.is_alive():
+            yield self._shown.text, [], None
+            self._thread.join(UPDATE_SECONDS)
+        pictures = [str(each) for each in self._shown.pictures if each.exists()]
+        downloads = [str(each) for each in self._shown.downloads if each.exists()]
+        yield self._shown.text, pictures, downloads or None
 
-def _face_model() -> dict[str, Any]:
-    names = [name for name in (os.environ.get("MYOPIA_FACE_MODEL"), *PACKS) if name]
-    return _fields({"face_model": Option(names[0], f"Downloaded on first use. {LICENCE}", choices=(*names,))}, True)
-
-
-def _photos(label: str) -> Any:
-    """Files, and not gradio's Image, which would re-encode them and cannot read HEIC."""
-    return gr.File(label=label, file_count="multiple")
-
-
-def _arguments(values: Mapping[str, Any]) -> list[str]:
-    """Written so that no text can be taken for a flag."""
-    arguments = []
-    for name, value in values.items():
-        for each in [file.name for file in value] if isinstance(value, list) else filter(None, [value]):
-            arguments.append(each if name == "photos" else f"--{name.replace('_', '-')}={each}")
-    return arguments
-
-
-def _run(host: Host, command: str, values: Mapping[str, Any], show: Callable[[float], object]) -> Outcome:
-    def watch(progress: Progress) -> None:
-        if host.interrupted():
+    def _watch(self, progress: Progress) -> None:
+        if self._host.interrupted():
             raise Interrupted
-        show(progress.fraction)
+        self._shown = Shown(f"Working: {progress.fraction:.0%} done.")
 
-    if not values["photos"]:
-        raise MyopiaError("Add photos first.")
-    try:
-        with redirect_stderr(complaint := io.StringIO()):
-            args = build_parser().parse_args([command, *_arguments(values)])
-    except SystemExit:
-        raise MyopiaError(complaint.getvalue().splitlines()[-1].partition("error: ")[2]) from None
-    token = watcher.set(watch)
-    try:
-        with host.job(with_model="model" in args) as model:
-            vars(args).update(model)
-            return execute(args)
-    finally:
-        watcher.reset(token)
+    def _run(self, filled: Filled) -> None:
+        try:
+            with self._host.job(self._form.uses_checkpoint) as models, naming_lack_of_memory():
+                shown = self._form.job(Run(filled, self._host.outputs, models, self._watch))
+        except Interrupted:
+            shown = Shown("Interrupted. Files that were finished are kept.")
+        except (MyopiaError, OSError) as error:
+            shown = Shown(f"Not done: {error}")
+        except Exception as error:
+            traceback.print_exc()
+            shown = Shown(f"Not done, because of a fault that the console describes: {error!r}")
+        self._shown = replace(shown, text=filled.without_upload_folders(shown.text))
 
 
-def _form(host: Host, command: str, verb: str, layout: Callable[[], dict[str, Any]], folder: str, **files: str) -> None:
-    """`files` are the command's flags that say where to write, each with its name in the run's folder."""
+def _lay_out(tab: gr.Blocks, host: Host, form: Form) -> None:
     with gr.Row():
         with gr.Column():
-            fields = layout()
+            fields = form.layout()
         with gr.Column():
             with gr.Row():
-                start, stop = gr.Button(verb, variant="primary"), gr.Button("Interrupt")
-            summary = gr.Textbox(label="Summary", lines=4, interactive=False)
-            gallery = gr.Gallery(label="Results", columns=3, object_fit="contain", elem_id=f"myopia_{command}")
+                start = gr.Button(form.button, variant="primary")
+                stop = gr.Button("Interrupt")
+            summary = gr.Textbox(label="Summary", lines=3, max_lines=14, interactive=False, autoscroll=False)
+            downloads = gr.File(
+                label=form.downloads, file_count="multiple", interactive=False, visible=bool(form.downloads)
+            )
+            gallery = gr.Gallery(label=form.pictures, columns=3, preview=True, object_fit="contain", height=640)
+    runner = Runner(host, form)
 
-    def run(values: dict[Any, Any], progress: Any = gr.Progress()) -> tuple[str, Sequence[str]]:  # noqa: B008
-        out = host.outputs / folder / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
-        given = {name: values[field] for name, field in fields.items()} | {flag: out / n for flag, n in files.items()}
-        try:
-            outcome = _run(host, command, given | ({"model": "-"} if command == "probe" else {}), progress)
-            text = "\n".join([*outcome.failures, outcome.text])
-        except (MyopiaError, OSError) as error:
-            text = f"Not done: {error}"
-        except Interrupted:
-            text = "Interrupted. Files that were finished are kept."
-        for file in (each for value in given.values() if isinstance(value, list) for each in value):
-            text = text.replace(file.name, Path(file.name).name)  # gradio's folder for it means nothing to anyone
-        return text, [str(file) for file in sorted(out.glob("*")) if file.suffix in (".png", ".jpg", ".webp")]
+    def run(values: dict[Any, Any]) -> Any:
+        runner.start(Filled({name: values[field] for name, field in fields.items()}))
+        yield from runner.follow()
 
-    start.click(run, set(fields.values()), [summary, gallery])
+    results = [summary, gallery, downloads]
+    start.click(run, set(fields.values()), results, show_progress="hidden")
     stop.click(host.interrupt, queue=False)
-
-
-def _protect() -> dict[str, Any]:
-    preset = Option(DEFAULT_PRESET, "From subtle to strong, it shows more and protects more.", choices=(*PRESETS,))
-    fields = {"photos": _photos("Photos")} | _fields({"preset": preset}, True) | _face_model()
-    with gr.Accordion("Whom to cloak (default: every face)", open=False):
-        fields["reference"] = _photos("Photos of that person")
-    declared = Format.declared() | CloakSettings.declared() | MaskSettings.declared()
-    return fields | _more({"seed": SEED, **declared, "eot": EOT})
-
-
-def _mask() -> dict[str, Any]:
-    return {"photos": _photos("One photo")} | _fields(MaskSettings.declared(), True)
-
-
-def _eot() -> dict[str, Any]:
-    return {"photos": _photos("One photo")} | _fields({"eot": EOT, "seed": SEED}, True)
-
-
-def _probe() -> dict[str, Any]:
-    rest = ProbeSettings.declared() | {"seed": SEED}
-    first = {name: rest.pop(name) for name in ("method", "prompts")}
-    return {"photos": _photos("Training photos")} | _fields(first, True) | _more(rest)
-
-
-def _score() -> dict[str, Any]:
-    return {"photos": _photos("Images to score"), "reference": _photos("Clean photos of the person")} | _face_model()
+    tab.load(runner.follow, None, results, show_progress="hidden")
 
 
 def build(host: Host) -> gr.Blocks:
     with gr.Blocks(analytics_enabled=False) as tab:
         gr.Markdown("Works on the selected checkpoint. Only what is in `outputs/myopia/cloaked` is safe to post.")
-        with gr.Tab("Protect"):
-            _form(host, "protect", "Cloak", _protect, "cloaked", out="")
-        with gr.Tab("JND mask"):
-            _form(host, "mask", "Show the mask", _mask, "private", out="mask.png")
-        with gr.Tab("EoT"):
-            _form(host, "eot", "Show one draw", _eot, "private", out="eot.png")
-        with gr.Tab("Probe"):
-            _form(host, "probe", "Train and sample", _probe, "private", out="")
-        with gr.Tab("Score"):
-            _form(host, "score", "Score them", _score, "private", sheet="scores.png")
+        for form in FORMS:
+            with gr.Tab(form.title):
+                _lay_out(tab, host, form)
     return tab

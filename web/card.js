@@ -1,12 +1,15 @@
-import { element } from "./element.js";
+import { element, headline, heightOf, notice } from "./element.js";
+
+const TALLEST = 360;
 
 /** A verdict or score, over its reasons. */
 export function card() {
-  const root = element("div", {}, element("p", { className: "myopia-quiet" }, "Run to see the result here."));
-  function show({ myopia_card: [{ headline, lines, tone }] }) {
-    const title = element("strong", { className: "myopia-headline" }, headline);
-    title.dataset.tone = tone;
-    root.replaceChildren(title, element("div", { className: "myopia-text" }, lines.join("\n")));
+  const root = element("div", {}, notice("Run to see the result here."));
+  function show({ myopia_card: [result] = [] }) {
+    if (!result) return;
+    const text = element("div", { className: "myopia-text" }, result.lines.join("\n"));
+    root.replaceChildren(headline(result.headline, result.tone), text);
   }
-  return { root, key: "myopia_card", height: 150, show };
+  const clear = (text, tone) => root.replaceChildren(notice(text, tone));
+  return { root, height: 60, show, clear, measure: (width) => Math.min(TALLEST, heightOf(root, width)) };
 }

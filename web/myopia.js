@@ -1,40 +1,105 @@
-// Puts the pack's panels on its nodes. None is saved with the workflow, so no name or pixel travels in one.
-import { api } from "../../scripts/api.js";
+// Puts the pack's panels on its nodes. No panel is saved with the workflow, so no name or pixel travels in one.
 import { app } from "../../scripts/app.js";
 import { card } from "./card.js";
-import { compare } from "./compare.js";
 import { element } from "./element.js";
 import { loss } from "./loss.js";
+import { protect } from "./protect.js";
+import { followRuns } from "./runs.js";
 import { upload } from "./upload.js";
 
-// Each takes the node, and gives its root element, its least height, and what to `show` of an output that has its `key`.
+// Each takes the node, and gives its `root` element, its least `height`, `show(output)` and `clear(text, tone)`.
 const PANELS = {
-  MyopiaProtect: compare,
+  MyopiaProtect: protect,
   MyopiaDreamBoothProbe: loss,
   MyopiaISMScore: card,
   MyopiaQuickCheck: card,
   MyopiaReport: card,
+  MyopiaSavePhotos: card,
   MyopiaLoadPhotos: upload,
 };
 const panels = new WeakMap();
+const filled = new WeakSet();
+let restore;
 
 /** A node inside subgraphs is named by the path to it, as in "12:3". */
-function panelOf(id) {
+function nodeOf(id) {
   const path = String(id).split(":");
   const graph = path.slice(0, -1).reduce((outer, step) => outer?.getNodeById(step)?.subgraph, app.rootGraph);
-  return panels.get(graph?.getNodeById(path.at(-1)));
+  return graph?.getNodeById(path.at(-1));
 }
 
-function show(panel, output) {
-  if (output?.[panel?.key]) panel.show(output);
+function ourNodes() {
+  const graphs = [app.rootGraph, ...app.rootGraph.subgraphs.values()];
+  return graphs.flatMap((graph) => graph.nodes).filter((node) => node.comfyClass?.startsWith("Myopia"));
+}
+
+/** Makes a panel of text as tall as its text, so that nothing has to be scrolled to. */
+function fit(node, panel) {
+  if (!panel.measure) return;
+  panel.height = panel.measure(node.size[0] - 20) + 24;
+  panel.root.style.setProperty("--myopia-height", `${panel.height - 20}px`);
+  node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
+}
+
+const view = {
+  clear(text) {
+    for (const node of ourNodes()) {
+      filled.delete(node);
+      panels.get(node)?.clear(text);
+      if (node.images?.length || node.imgs?.length) {
+        app.api.dispatchCustomEvent("executed", { node: pathTo(node), output: { images: [] } });
+        node.imgs = undefined;
+      }
+    }
+    app.canvas.setDirty(true, true);
+  },
+  show(id, output) {
+    const node = nodeOf(id);
+    const panel = panels.get(node);
+    if (!panel) return;
+    if (output.myopia) filled.add(node);
+    panel.show(output);
+    fit(node, panel);
+  },
+  fail(error) {
+    for (const node of ourNodes().filter((each) => panels.has(each) && !filled.has(each))) {
+      const own = node === nodeOf(error.node_id);
+      if (own || node.comfyClass !== "MyopiaLoadPhotos") {
+        panels.get(node).clear(`${own ? "" : "The run failed. "}${error.exception_message.trim()}`, "bad");
+        fit(node, panels.get(node));
+      }
+    }
+  },
+  announce(error) {
+    if (!error.node_type?.startsWith("Myopia")) return;
+    const summary = nodeOf(error.node_id)?.title;
+    app.extensionManager.toast.add({ severity: "error", summary, detail: error.exception_message, life: 20000 });
+  },
+};
+
+function pathTo(node) {
+  const holder = [app.rootGraph, ...app.rootGraph.subgraphs.values()]
+    .flatMap((graph) => graph.nodes)
+    .find((each) => each.subgraph === node.graph);
+  return holder ? `${pathTo(holder)}:${node.id}` : String(node.id);
+}
+
+/** The page shrinks a template until all of it fits. Ours open where they start, at a size that can be read. */
+function showTemplate() {
+  const start = app.rootGraph.extra?.myopia_view;
+  if (!start) return;
+  delete app.rootGraph.extra.myopia_view;
+  setTimeout(() => {
+    Object.assign(app.canvas.ds, { scale: start.scale, offset: [...start.offset] });
+    app.canvas.setDirty(true, true);
+  }, 100);
 }
 
 app.registerExtension({
   name: "myopia",
-  setup() {
+  init() {
     document.head.append(element("link", { rel: "stylesheet", href: new URL("myopia.css", import.meta.url) }));
-    api.addEventListener("executed", ({ detail }) => show(panelOf(detail.display_node), detail.output));
-    api.addEventListener("myopia.loss", ({ detail }) => show(panelOf(detail.node), { myopia_loss: [detail] }));
+    restore = followRuns(view);
   },
   nodeCreated(node) {
     const panel = PANELS[node.comfyClass]?.(node);
@@ -45,9 +110,10 @@ app.registerExtension({
     const options = { serialize: false, hideOnZoom: false, getMinHeight: () => panel.height };
     if (!panel.grows) options.getMaxHeight = options.getMinHeight;
     node.addDOMWidget("myopia", "myopia", panel.root, options).serialize = false;
-    node.setSize([Math.max(node.size[0], 340), node.computeSize()[1]]);
+    node.setSize([Math.max(node.size[0], panel.width ?? 340), node.computeSize()[1]]);
   },
-  loadedGraphNode(node) {
-    show(panels.get(node), app.nodeOutputs?.[node.id]); // the page rebuilds its nodes on undo and when tabs change
+  afterConfigureGraph() {
+    showTemplate();
+    if (ourNodes().length) restore();
   },
 });

@@ -1,5 +1,5 @@
 import { api } from "../../scripts/api.js";
-import { element } from "./element.js";
+import { element, notice } from "./element.js";
 
 async function send(file, folder) {
   const body = new FormData();
@@ -34,8 +34,9 @@ export function upload(node) {
   }
 
   const fresh = () => `album-${Math.random().toString(36).slice(2, 8)}`;
-  const current = () => (choice.value === "." ? fresh() : choice.value);
+  const current = () => ([".", choice.options.values[0]].includes(choice.value) ? fresh() : choice.value);
   const buttons = element("nav", {}, ...button("New album…", fresh), ...button("Add photos…", current));
   const show = (output) => (note.textContent = output.myopia_note);
-  return { root: element("div", {}, buttons, note), key: "myopia_note", height: 100, show };
+  const clear = (text, tone) => note.replaceChildren(tone ? notice(text, tone) : "");
+  return { root: element("div", {}, buttons, note), height: 110, show, clear };
 }

@@ -19,8 +19,8 @@ from trials import Bench
 
 from myopia_core.backbone.devices import place
 from myopia_core.commands.common import add_options, given
-from myopia_core.commands.face_models import load_face_model
 from myopia_core.files import write_text
+from myopia_core.jobs.models import load_face_model
 from myopia_core.probe.settings import ProbeSettings
 
 PAPERS = ["methods", "budgets", "transfer", "share", "blur", "jpeg"]

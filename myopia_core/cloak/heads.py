@@ -18,8 +18,6 @@ SMALLEST_FACE = 24  # pixels; no model learns a person from fewer
 SMALLEST_PATCH = 0.02  # of a mask's largest: anything smaller is a slip of the brush
 LARGE = 1.5  # times the working size
 USUAL_SIZE = 512
-LOOKALIKE = 0.2  # A face that is more like a reference than this is cloaked.
-OUTSIDE = "outside the mask"
 
 
 @dataclass(frozen=True)
@@ -72,21 +70,6 @@ def region_of(mask: Tensor | None, size: Size) -> NDArray | None:
     if not region.any():
         raise MyopiaError("The mask is empty, so nothing would be cloaked. Paint the face white, or remove it.")
     return region
-
-
-def why_not(face: Face, embedding: NDArray, references: Sequence[NDArray], region: NDArray | None) -> str | None:
-    """The reason to leave a face as it is, if there is one."""
-    if region is not None and region[pixels_in(face.box, face.picture)].mean() < 0.25:
-        return OUTSIDE
-    if face.side < SMALLEST_FACE:
-        return f"under {SMALLEST_FACE} pixels, too small to learn from"
-    if references and not same_person(embedding, references):
-        return "not the person in the references"
-    return None
-
-
-def same_person(embedding: NDArray, references: Sequence[NDArray]) -> list[NDArray]:
-    return [each for each in references if each @ embedding > LOOKALIKE]
 
 
 def _faded(allowed: NDArray, window: Window, size: Size, width: float) -> Tensor | None:

@@ -1,50 +1,48 @@
-"""A photo's way through: find the heads, add MYOPIA's noise, shade each face, and put the heads back."""
+"""A photo's way through: choose the heads, cloak each, put them back, and judge the result."""
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from ..backbone.base import Autoencoder, Backbone
 from ..backbone.fingerprint import model_digest, weight_sample
-from ..backbone.randomness import RandomSource
 from ..digests import digest
 from ..errors import MyopiaError
-from ..faces.face import Face, head_window
+from ..faces.face import head_window
 from ..faces.model import FaceModel
-from ..imaging.tensors import (
-    Size,
-    quantise,
-    resize,
-    rgb_array,
-    size_of,
-    to_floats,
-    to_levels,
-    visible_levels,
-    visible_rgb,
-)
+from ..imaging.tensors import Size, rgb_array, size_of, to_floats, to_levels, visible_levels, visible_rgb
 from ..options import SEED
 from ..progress import Callback, part, silent
 from . import heads
-from .frame import cloak_grid, require_detail
+from .choice import LOOKALIKE, FaceChooser, Subject, Survey
+from .frame import require_detail
 from .heads import Head
+from .judge import Judge
+from .layers import Layers
 from .noise import Noise
-from .result import Cloaked, CloakReport, FaceStatus
+from .result import CLOAKED, NOISE_ONLY, NOT_CLOAKED, WEAKLY_CLOAKED, Cloaked, CloakReport, FaceStatus, Problem, corners
 from .settings import CloakSettings
-from .shading import Shading
-from .visibility import Visibility
 
-SHADING_COST = 0.3  # of an identity step, in steps of the noise: for the progress bar
+STRETCH_LIMIT = 2
+ADD_A_FACE = "If there is a face, add it by its place. If there is none, the photo needs no cloak."
+
+
+class NothingToCloakError(MyopiaError):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(str(problem))
+        self.problem = problem
 
 
 class Protector:
     """Cloaks photos one at a time. What it keeps between them depends on no photo, so their order changes nothing.
 
     `references` are clean photos that the surrogate trains on. With a face model they also say whom to cloak.
-    `others` are more models for the cloak to be optimised against. A VAE by itself serves the shading only.
+    `others` are more models for the cloak to be optimised against. A VAE by itself serves the face layer only.
+    With no face model the cloak is noise only, and each status says so.
     """
 
     def __init__(
@@ -54,43 +52,48 @@ class Protector:
         *,
         seed: int = 0,
         references: Sequence[Tensor] = (),
+        reference_face: int = 0,
         face_model: FaceModel | None = None,
         others: Sequence[Backbone | Autoencoder] = (),
     ) -> None:
         SEED.check("seed", seed)
         self._backbones = [backbone, *(each for each in others if not isinstance(each, Autoencoder))]
         self._vaes = [each if isinstance(each, Autoencoder) else each.vae for each in (backbone, *others)]
-        self._settings, self._seed = settings, seed
         if any(vae.device != backbone.vae.device for vae in self._vaes):
             raise MyopiaError("The models and VAEs must all run on one device.")
+        self._settings = settings
+        self._seed = seed
         self._face_model = face_model if settings.cover == "faces" else None
-        self._references: list[NDArray] = []
-        self._noise, self._reference_digests = Noise(self._backbones, settings, seed), []
-        for index, photo in enumerate(map(visible_rgb, references)):
-            if self._face_model:
-                found = self._faces(photo)
-                if not found:
-                    raise MyopiaError(f"There is no face in reference {index + 1}, so it cannot say whom to cloak.")
-                largest = max(found, key=lambda face: face.side)
-                self._references.append(found[largest])
-                photo = Head(head_window(largest), None).of(photo)
-            for target in self._noise.targets:
-                target.add_reference(photo)
-            self._reference_digests.append(digest(photo))
-        self._recogniser = None
+        self._noise = Noise(self._backbones, settings, seed)
+        self.chooser = FaceChooser(self._face_model, references, reference_face)
+        self.judge = Judge(self._face_model)
+        self._reference_digests = [self._learn(index, photo) for index, photo in enumerate(references)]
+
+        encoder = None
         if self._face_model and settings.identity_steps:
-            self._recogniser = self._face_model.encoder.differentiable(backbone.vae.device)
+            encoder = self._face_model.encoder.differentiable(backbone.vae.device)
         elif len(self._vaes) > len(self._backbones):
-            raise MyopiaError("A VAE without its model serves only the identity term, and this cloak has none.")
+            raise MyopiaError("A VAE without its model serves only the face layer, and this cloak has none.")
+        self._has_face_layer = encoder is not None
+        self._layers = Layers(self._noise, encoder, self._vaes, settings, seed)
+
+    def _learn(self, index: int, reference: Tensor) -> str:
+        """Gives the person's head in a reference to each surrogate, and returns its digest."""
+        if self.chooser.references:
+            face, _ = self.chooser.references[index]
+            reference = Head(head_window(face), None).of(reference)
+        head = visible_rgb(reference)
+        for target in self._noise.targets:
+            target.add_reference(head)
+        return digest(head)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of all that a cloak depends on besides its photo and mask."""
-        models, faces = [model_digest(each, self._settings.prompt) for each in self._backbones], self._face_model
+        """A hash of everything that a cloak depends on, apart from its photo and the choice of faces in it."""
+        models = [model_digest(each, self._settings.prompt) for each in self._backbones]
         vaes = weight_sample(vae.network for vae in self._vaes)
-        return digest(
-            models, vaes, self._settings, self._seed, self._reference_digests, faces and faces.encoder.fingerprint
-        )
+        encoder = self._face_model and self._face_model.encoder.fingerprint
+        return digest(models, vaes, self._settings, self._seed, self._reference_digests, encoder)
 
     def __str__(self) -> str:
         faces = f"the face model '{self._face_model.name}'" if self._face_model else "no face model"
@@ -98,107 +101,116 @@ class Protector:
         return f"against {' and '.join(names)}, with {faces}"
 
     def __call__(self, photo: Tensor, region: Tensor | None = None, callback: Callback = silent) -> Cloaked:
-        """Cloaks a [C, H, W] photo or its levels, inside the white part of `region` if there is one."""
-        started, original = time.perf_counter(), visible_levels(photo)
-        size, alpha = size_of(original), to_levels(photo[3:]) if len(photo) == 4 else None
+        """Cloaks a [C, H, W] photo or its levels. The white part of `region` chooses faces. See `report.ready`."""
+        require_detail(visible_levels(photo))
+        return self.cloak(photo, self.chooser.survey(photo, mask=region, callback=callback), callback)
+
+    def cloak(self, photo: Tensor, survey: Survey, callback: Callback = silent) -> Cloaked:
+        """Cloaks the faces and areas that a survey of this photo chose."""
+        started = time.perf_counter()
+        original = visible_levels(photo)
         require_detail(original)
-        found = self._faces(original)
+        alpha = to_levels(photo[3:]) if len(photo) == 4 else None
         if alpha is not None:
-            self._require_faceless(alpha, found)
-        chosen, statuses = self._choose(size, found, heads.region_of(region, size))
-        levels = original.clone()
-        for index, head in enumerate(chosen):
-            embedding = found[head.face] if head.face else None
-            before = to_floats(head.of(original))
-            after, visibility = self._cloak(before, head, embedding, part(callback, index, len(chosen)))
-            if torch.equal(after, before):
-                raise MyopiaError("The cloak rounds to nothing in 8 bits. Raise the steps, step size or decay.")
-            window, cloaked = head.of(levels), to_levels(after)
-            window.copy_(cloaked if head.weight is None else cloaked.where(head.weight > 0, window))
-            statuses.append(
-                FaceStatus.cloaked(
-                    head, self._noise.working_size(head.size), visibility, self._likeness(embedding, after)
-                )
-            )
+            self._require_faceless(alpha, survey.subjects)
+
+        chosen = self._heads(size_of(original), survey)
+        report = skipped_faces(survey, size_of(original))
+        statuses, levels = list(report.faces), original.clone()
+        for index, (head, subject) in enumerate(chosen):
+            visibility = self._cloak_head(levels, original, head, subject, part(callback, index, len(chosen)))
+            number = subject.number if subject else len(statuses) + 1
+            statuses.append(self._status(number, head, subject, visibility))
         if alpha is not None:
             levels = torch.cat([levels.mul_(alpha > 0), alpha])
-        steps, seconds = (self._settings.steps, self._noise.surrogate_steps), time.perf_counter() - started
-        report = CloakReport.measure(original, levels[:3], statuses, *steps, seconds)
+
+        report = replace(report, faces=sorted(statuses, key=lambda each: each.number)).with_change(original, levels[:3])
         if not report.peak:
             raise MyopiaError("All of the cloak falls on transparent pixels. Paint the mask over the face.")
+        report = self.judge(report, original, levels)
+        steps, surrogate_steps = self._settings.steps, self._noise.surrogate_steps
+        report = replace(report, steps=steps, surrogate_steps=surrogate_steps, seconds=time.perf_counter() - started)
         return Cloaked(levels, original, report)
 
-    def _require_faceless(self, alpha: Tensor, found: dict[Face, NDArray]) -> None:
+    def _cloak_head(
+        self, levels: Tensor, original: Tensor, head: Head, subject: Subject | None, callback: Callback
+    ) -> float:
+        """Writes one head's cloak into `levels`, and returns how much it shows."""
+        references = (each for _, each in self.chooser.references)
+        same_person = [each for each in references if subject and each @ subject.embedding > LOOKALIKE]
+        before = to_floats(head.of(original))
+        after, visibility = self._layers(before, head, same_person, callback)
+        if torch.equal(after, before):
+            raise MyopiaError("The cloak rounds to nothing in 8 bits. Raise the steps, step size or decay.")
+        window, cloaked = head.of(levels), to_levels(after)
+        window.copy_(cloaked if head.weight is None else cloaked.where(head.weight > 0, window))
+        return visibility
+
+    def _require_faceless(self, alpha: Tensor, subjects: Sequence[Subject]) -> None:
         """Alpha is kept as it is, so it must not be a picture of the person, or its negative."""
-        if self._face_model and found and alpha.min() < alpha.max():
-            copies = (face for each in (alpha, 255 - alpha) for face in self._faces(each).values())
-            if any(copy @ face > self._face_model.encoder.threshold for copy in copies for face in found.values()):
+        if not self._face_model or alpha.min() == alpha.max():
+            return
+        encoder = self._face_model.encoder
+        for picture in (alpha, 255 - alpha):
+            rgb = rgb_array(picture)
+            if any(encoder.embed(rgb, each.face) @ each.embedding > encoder.threshold for each in subjects):
                 raise MyopiaError("Its alpha channel shows the face, which would stay uncloaked. Flatten the photo.")
 
-    def _choose(
-        self, size: Size, found: dict[Face, NDArray], region: NDArray | None
-    ) -> tuple[list[Head], list[FaceStatus]]:
-        """What to cloak, and the status of each face that is left."""
-        reasons = [(face, heads.why_not(face, found[face], self._references, region)) for face in found]
-        chosen = [heads.head_of(face, list(found), region) for face, reason in reasons if not reason]
-        left = [FaceStatus.skipped(face, reason) for face, reason in reasons if reason]
+    def _heads(self, size: Size, survey: Survey) -> list[tuple[Head, Subject | None]]:
+        """Returns the windows to cloak, each with its face if it has one."""
+        faces = [each.face for each in survey.subjects]
         large = heads.is_large(size, self._settings.size or self._backbones[0].native_size)
-        if self._settings.cover == "whole" or not (found or large):
-            return [heads.whole(size, region)], left
-        if region is not None and region.mean() < 0.5:
-            chosen += heads.patches(region, [face for face, reason in reasons if reason != heads.OUTSIDE])
+        if self._settings.cover == "whole" or not (faces or large or survey.absent):
+            return [(heads.whole(size, survey.region), None)]
+        meant = (each for each in survey.subjects if not each.skipped)
+        chosen: list[tuple[Head, Subject | None]] = [
+            (heads.head_of(each.face, faces, each.region), each) for each in meant
+        ]
+        chosen += [(area, None) for area in survey.areas]
         if chosen:
-            return chosen, left
-        if left:
-            raise MyopiaError(f"No face would be cloaked. {' '.join(map(str, left))}")
-        cause, remedy = "there is no face model to find the faces", "Give a face model, paint"
+            return chosen
+        raise NothingToCloakError(self._why_nothing(size, survey))
+
+    def _why_nothing(self, size: Size, survey: Survey) -> Problem:
+        if survey.problems:
+            return survey.problems[0]
+        if survey.absent:
+            best = max((each.match or 0 for each in survey.subjects), default=None)
+            evidence = "no face was found" if best is None else f"the best match is {best:.2f}"
+            remedy = "If they are, include or add their face. If not, turn on pass through to export it as it is."
+            return Problem(f"The person in the references is not in this photo: {evidence}.", remedy)
+        if survey.subjects:
+            return Problem("No face would be cloaked: each was left out.", "Include at least one.")
         if self._face_model:
-            cause, remedy = "no face was found in it", "Paint"
-        raise MyopiaError(
-            f"The photo is {size[1]} x {size[0]} pixels and {cause}. One cloak stretched over it would protect no one. "
-            f"{remedy} a mask over each head, crop to the head, or set cover to 'whole' to cloak it anyway."
+            return Problem("No face was found, so nothing was cloaked.", ADD_A_FACE)
+        return Problem(
+            f"The photo is {size[1]} x {size[0]} pixels and there is no face model to find the faces. One cloak "
+            "stretched over it would protect no one.",
+            "Give a face model, paint a mask over each head, crop to the head, or set cover to 'whole'.",
         )
 
-    def _cloak(self, photo: Tensor, head: Head, embedding: NDArray | None, callback: Callback) -> tuple[Tensor, float]:
-        """The cloaked head, and how much its cloak shows."""
-        settings = self._settings
-        if self._recogniser is None or embedding is None:
-            return self._within_budget(photo, self._noise(photo, head, settings.visibility, callback) - photo, head)
-        total, cloaked = settings.steps + SHADING_COST * settings.identity_steps, photo
-        # The noise makes a VAE drop detail, and the shading's with it. So it goes first, and keeps off the features.
-        around = head.around_features()
-        if around.weight is not None and around.weight.any():  # a mask may leave nothing else
-            rest = settings.visibility * (1 - settings.identity_share) ** 0.5
-            cloaked = self._noise(photo, around, rest, part(callback, 0, total, settings.steps))
-        cloaked = Shading(self._recogniser, self._vaes, cloaked, head, RandomSource(self._seed, self._vaes[0].device))(
-            heads.same_person(embedding, self._references),
-            settings.visibility * settings.identity_share**0.5,
-            settings.budget,
-            settings.identity_steps,
-            part(callback, settings.steps, total, total - settings.steps),
-        )
-        return self._within_budget(photo, cloaked - photo, head)
+    def _status(self, number: int, head: Head, subject: Subject | None, visibility: float) -> FaceStatus:
+        """Returns the status before judging, which may still find a face only weakly cloaked."""
+        height, width = self._noise.working_size(head.size)
+        if subject:
+            status = FaceStatus.of_face(number, subject.face, CLOAKED, match=subject.match)
+        else:
+            reason = "no face was located in it, so it has only the noise"
+            status = FaceStatus(number, "area", corners(head.window), WEAKLY_CLOAKED, reason, ADD_A_FACE)
+        if not self._has_face_layer:
+            reason = "as you chose; recognisers still know the face, and an upload may undo the noise"
+            stretch = (head.size[0] * head.size[1] / (height * width)) ** 0.5
+            if not subject and stretch > STRETCH_LIMIT:
+                reason += f". It is stretched {stretch:.1f} times, and does not protect a face that is cropped out"
+            status = replace(status, status=NOISE_ONLY, reason=reason, next_step=None)
+        return replace(status, working_size=(width, height), visibility=visibility)
 
-    def _within_budget(self, photo: Tensor, change: Tensor, head: Head) -> tuple[Tensor, float]:
-        """Each layer kept to its share. This holds their sum, as it will be saved, to the whole."""
-        grid, peak = cloak_grid(head.size, self._noise.working_size(head.size)), int(self._settings.budget) / 255
-        visibility = Visibility(resize(photo, grid).clamp(0, 1)[None], head.box)
-        while True:
-            cloaked = quantise(photo + change.clamp_(-peak, peak))
-            shown = float(visibility(resize(cloaked - photo, grid)))
-            if not 0 < self._settings.visibility < shown:
-                return cloaked, shown
-            change *= 0.995 * self._settings.visibility / shown
 
-    def _faces(self, photo: Tensor) -> dict[Face, NDArray]:
-        """Returns every face with its embedding."""
-        if not self._face_model:
-            return {}
-        rgb = rgb_array(photo)
-        return {face: self._face_model.encoder.embed(rgb, face) for face in self._face_model.detector.all_faces(rgb)}
-
-    def _likeness(self, embedding: NDArray | None, cloaked: Tensor) -> float | None:
-        """Returns the likeness that remains for a recogniser that has to find the face anew."""
-        if embedding is None:
-            return None
-        return max((float(each @ embedding) for each in self._faces(cloaked).values()), default=0.0)
+def skipped_faces(survey: Survey, size: Size) -> CloakReport:
+    """Starts a report with the faces that the survey leaves as they are."""
+    statuses = [
+        FaceStatus.of_face(each.number, each.face, NOT_CLOAKED, reason=each.skipped, match=each.match)
+        for each in survey.subjects
+        if each.skipped
+    ]
+    return CloakReport(size[1], size[0], statuses, survey.problems)

@@ -1,109 +1,151 @@
 """A cloaked photo, and what there is to say about it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import cv2
+import numpy as np
 from torch import Tensor
 
-from ..faces.arcface import ArcFace
 from ..faces.face import Face
 from ..imaging.tensors import Size, Window, pixels_in, size_of, to_array, to_floats
-from .heads import Head
 
-STRETCH_LIMIT = 2
+CLOAKED = "cloaked"
+NOISE_ONLY = "noise only"  # The user chose to do without the face layer.
+WEAKLY_CLOAKED = "weakly cloaked"
+NOT_CLOAKED = "not cloaked"
+TO_CLOAK = "to be cloaked"  # Only in a list of faces that is made before cloaking.
 
 
-def _corners(window: Window) -> tuple[int, int, int, int]:
+@dataclass(frozen=True)
+class Problem:
+    """Why a photo is not ready to post, and what to do about it."""
+
+    reason: str
+    next_step: str
+
+    def __str__(self) -> str:
+        return f"{self.reason} {self.next_step}"
+
+
+@dataclass(frozen=True)
+class FaceStatus:
+    """What became of a face, or of an area in which none was located."""
+
+    number: int
+    kind: str  # "face" or "area"
+    box: tuple[int, int, int, int]  # Left, top, right and bottom, in pixels.
+    status: str
+    reason: str | None = None
+    next_step: str | None = None  # Only a face that keeps its photo from being posted has one.
+    working_size: tuple[int, int] | None = None  # Width and height.
+    visibility: float | None = None
+    likeness: float | None = None  # The cosine to the face as it was.
+    match: float | None = None  # The highest cosine to a reference.
+    landmarks: list[list[float]] | None = None
+
+    @classmethod
+    def of_face(cls, number: int, face: Face, status: str, **details: Any) -> "FaceStatus":
+        box = corners(pixels_in(face.box, face.picture))
+        return cls(number, "face", box, status, landmarks=face.points.round(2).tolist(), **details)
+
+    def as_face(self, picture: Size) -> Face:
+        box = np.reshape(self.box, (2, 2)) / picture[::-1]
+        return Face(tuple(box.flatten().tolist()), np.array(self.landmarks) / picture[::-1], picture)
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind.capitalize()} {self.number}"
+
+    def __str__(self) -> str:
+        text = f"{self.name}: {self.status}"
+        if self.reason:
+            text += f" ({self.reason})"
+        if self.likeness is not None:
+            text += f", likeness left {self.likeness:.2f}"
+        if self.match is not None:
+            text += f", match to the references {self.match:.2f}"
+        return f"{text}."
+
+
+def corners(window: Window) -> tuple[int, int, int, int]:
     rows, columns = window
     return columns.start, rows.start, columns.stop, rows.stop
 
 
 @dataclass(frozen=True)
-class FaceStatus:
-    """What became of a face, or of an area in which none was located. `box` is left, top, right, bottom, in pixels."""
-
-    kind: str
-    box: tuple[int, int, int, int]
-    status: str
-    reason: str | None = None
-    working_size: tuple[int, int] | None = None  # width, height
-    visibility: float | None = None
-    likeness: float | None = None  # to the face as it was
-
-    @classmethod
-    def skipped(cls, face: Face, reason: str) -> "FaceStatus":
-        return cls("face", _corners(pixels_in(face.box, face.picture)), "not cloaked", reason)
-
-    @classmethod
-    def cloaked(cls, head: Head, working: Size, visibility: float, likeness: float | None) -> "FaceStatus":
-        stretch, warning = (head.size[0] * head.size[1] / (working[0] * working[1])) ** 0.5, None
-        if likeness is not None and likeness >= ArcFace.threshold:
-            warning = "a recogniser still knows this face"
-        elif not head.face:
-            warning = "no face was located, so there is no identity term: the cloak is weak, and an upload may undo it"
-            if stretch > STRETCH_LIMIT:
-                warning += f". It is stretched {stretch:.1f} times, and does not protect a face that is cropped out"
-        kind, window = ("face", pixels_in(head.face.box, head.face.picture)) if head.face else ("area", head.window)
-        status = "weakly cloaked" if warning else "cloaked"
-        return cls(kind, _corners(window), status, warning, working[::-1], visibility, likeness)
-
-    def __str__(self) -> str:
-        left, top, right, bottom = self.box
-        text = f"The {self.kind} of {right - left} x {bottom - top} at {left}, {top}: "
-        text += self.status if self.status == "cloaked" else f"{self.status.upper()} ({self.reason})"
-        if self.working_size:
-            text += f", worked at {self.working_size[0]} x {self.working_size[1]}, visibility {self.visibility:.1f}"
-        return text + ("." if self.likeness is None else f", likeness left {self.likeness:.2f}.")
-
-
-@dataclass(frozen=True)
 class CloakReport:
-    """`rms` and `peak` are in grey levels, and `changed` is the share of pixels that differ. Steps are per head."""
-
     width: int
     height: int
-    steps: int
-    surrogate_steps: int
-    rms: float
-    peak: int
-    changed: float
-    seconds: float
-    faces: list[FaceStatus]  # from left to right
+    faces: list[FaceStatus] = field(default_factory=list)
+    photo_problems: list[Problem] = field(default_factory=list)  # Those that belong to no one face.
+    passed_through: bool = False  # The person is not in it, and the user asked for such photos as they are.
+    steps: int = 0  # For each head, as are the surrogate's.
+    surrogate_steps: int = 0
+    rms: float = 0.0  # In grey levels, as is the peak.
+    peak: int = 0
+    changed: float = 0.0  # The share of pixels that differ.
+    seconds: float = 0.0
 
-    @classmethod
-    def measure(
-        cls,
-        before: Tensor,
-        after: Tensor,
-        faces: Sequence[FaceStatus],
-        steps: int,
-        surrogate_steps: int,
-        seconds: float,
-    ) -> "CloakReport":
-        (height, width), change = size_of(before), cv2.absdiff(to_array(before), to_array(after))
-        rms, peak = cv2.norm(change) / change.size**0.5, int(change.max())
-        changed = 1 - cv2.countNonZero(cv2.inRange(change, (0, 0, 0), (0, 0, 0))) / (height * width)
-        ordered = sorted(faces, key=lambda each: each.box)
-        return cls(width, height, steps, surrogate_steps, rms, peak, changed, seconds, ordered)
+    @property
+    def problems(self) -> list[Problem]:
+        weak = (each for each in self.faces if each.next_step)
+        of_faces = [Problem(f"{each.name} is {each.status}: {each.reason}.", each.next_step or "") for each in weak]
+        return [*self.photo_problems, *of_faces]
+
+    @property
+    def ready(self) -> bool:
+        """Says whether every face that the user meant is cloaked to what the preset promises."""
+        return not self.problems
+
+    @property
+    def best_match(self) -> float | None:
+        return max((each.match for each in self.faces if each.match is not None), default=None)
+
+    @property
+    def label(self) -> str:
+        if not self.ready:
+            return "for review"
+        if self.passed_through:
+            return "passed through, not cloaked"
+        return "ready, noise only" if any(each.status == NOISE_ONLY for each in self.faces) else "ready"
+
+    def with_problem(self, problem: Problem) -> "CloakReport":
+        return replace(self, photo_problems=[*self.photo_problems, problem])
+
+    def with_change(self, before: Tensor, after: Tensor) -> "CloakReport":
+        """Measures how far the cloak moved the photo's levels."""
+        height, width = size_of(before)
+        change = cv2.absdiff(to_array(before), to_array(after))
+        unchanged = cv2.countNonZero(cv2.inRange(change, (0, 0, 0), (0, 0, 0)))
+        rms = cv2.norm(change) / change.size**0.5
+        return replace(self, rms=rms, peak=int(change.max()), changed=1 - unchanged / (height * width))
 
     @classmethod
     def from_dict(cls, facts: dict[str, Any]) -> "CloakReport":
-        return replace(cls(**facts), faces=[FaceStatus(**each) for each in facts["faces"]])
+        """Reverses `dataclasses.asdict`."""
+        faces = [FaceStatus(**each) for each in facts["faces"]]
+        problems = [Problem(**each) for each in facts["photo_problems"]]
+        return replace(cls(**facts), faces=faces, photo_problems=problems)
+
+    def as_json(self) -> dict[str, Any]:
+        facts = asdict(self)
+        del facts["photo_problems"]
+        problems = [asdict(each) for each in self.problems]
+        return {"ready": self.ready, "problems": problems, "best_match": self.best_match, **facts}
+
+    def lines(self) -> Sequence[str]:
+        return [*map(str, self.problems), *(str(each) for each in self.faces if not each.next_step)]
 
     def __str__(self) -> str:
-        return (
-            f"{self.width} x {self.height}. "
-            f"{self.steps} steps and {self.surrogate_steps} surrogate steps in {self.seconds:.0f} s. "
-            f"{self.changed:.0%} of pixels changed: RMS {self.rms:.1f} grey levels, peak {self.peak}."
-        ) + "".join(f"\n  {face}" for face in self.faces)
+        return "\n  ".join([f"{self.label}.", *self.lines()])
 
 
 @dataclass(frozen=True)
 class Cloaked:
-    levels: Tensor  # at the photo's size, with its alpha
-    original: Tensor  # the photo's `visible_levels`
+    levels: Tensor  # At the photo's size, with its alpha.
+    original: Tensor  # The photo's `visible_levels`.
     report: CloakReport
 
     @property

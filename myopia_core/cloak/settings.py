@@ -1,8 +1,11 @@
 """Everything that can be set about a cloak, and the presets. Strengths are in grey levels, of 255."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from ..errors import MyopiaError
 from ..options import CLASS_PROMPT, PROMPT, Options, option
 
 
@@ -29,6 +32,17 @@ class Transform(Options):
         2,
     )
     probability: float = option(0.3, "The share of steps that it is applied in.", 0, 1)
+
+
+TRANSFORM_LIST = "'none', or transforms as NAME[:STRENGTH[:PROBABILITY]] with commas between, such as jpeg:0.5:1,crop"
+
+
+def parse_transforms(text: str) -> tuple[Transform, ...]:
+    items = [] if text.strip() == "none" else [item.strip().split(":") for item in text.split(",")]
+    try:
+        return tuple(Transform(name, *map(float, numbers)) for name, *numbers in items)
+    except (TypeError, ValueError):
+        raise MyopiaError(f"eot must be {TRANSFORM_LIST}, not {text!r}.") from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +96,16 @@ class CloakSettings(Options):
     @property
     def identity_steps(self) -> int:
         return math.ceil(round(self.identity_ratio * self.steps, 6)) if self.visibility else 0
+
+    @property
+    def needs_face_model(self) -> bool:
+        return self.cover == "faces" and self.identity_steps > 0
+
+    def changed(self, changes: Mapping[str, Any]) -> "CloakSettings":
+        """Returns these settings with some changed. The JND mask's own settings may stand among the rest."""
+        of_mask = {name: value for name, value in changes.items() if name in MaskSettings.declared()}
+        rest = {name: value for name, value in changes.items() if name not in of_mask}
+        return replace(replace(self, mask=replace(self.mask, **of_mask)), **rest)
 
 
 _BALANCED = CloakSettings(

@@ -1,29 +1,20 @@
 """Train the same attacker on clean, cloaked and laundered photos, and say whether the cloak worked."""
 
 import argparse
-from functools import partial
 from pathlib import Path
 
-from ..errors import MyopiaError
-from ..files import require_writable
-from ..probe.settings import ProbeSettings
-from ..score.settings import REPORT_FILES
 from .common import (
     Outcome,
     add_model,
     add_overwrite,
     add_reference,
-    cache,
-    check_targets,
-    given,
-    load_model,
+    model_choice,
     progress_bar,
-    require_private,
 )
-from .face_models import add_face_model, load_face_models, reported
+from .face_flags import add_face_model
 from .launder import add_laundry, laundry
-from .probe import add_attacker
-from .samples import earlier_run, kept_run
+from .probe import add_attacker, attacker
+from .report import outcome, report_request
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,43 +31,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..jobs.check import full_evidence, quick_evidence, split_photos
-    from ..jobs.receipts import Receipts
-    from ..photos import find_photos, load_photos
-    from ..report.findings import RUNS
-    from ..score.identity import Person
-    from ..score.pairs import pair_photos
+    from ..jobs.check import check_files
 
-    if not (args.quick or args.model):
-        raise MyopiaError("The full check trains a model: give --model, or use --quick.")
-    settings, laundering = ProbeSettings(**given(args, ProbeSettings.declared())), laundry(args)
-    earlier = [file for name in RUNS for file in earlier_run(args.out / f"{name}-samples")]
-    sources = find_photos([args.clean, args.cloaked, *args.reference])
-    check_targets([args.out / name for name in REPORT_FILES] + earlier, sources, args.overwrite)
-    clean, cloaked, references = (load_photos(each) for each in ([args.clean], [args.cloaked], args.reference))
-    require_private(args.out, find_photos([args.cloaked]))
-    require_writable(args.out)
-    models, optimised_against = load_face_models(args)
-    if args.quick:
-        people = [Person(model, references or clean) for model in models]
-        originals, cloaked, _ = pair_photos(clean, cloaked)
-        return reported(quick_evidence(load_model(args), originals, cloaked), people, optimised_against, args.out)
-
-    split = split_photos(clean, cloaked, references)
-    people = [Person(model, split.references, split.clean) for model in models]  # bad references fail before training
-    backbone, kept = load_model(args), partial(kept_run, args.out, Receipts(cache("receipts")))
     with progress_bar("Checking") as callback:
-        evidence = full_evidence(
-            backbone,
-            split,
-            settings,
-            laundering,
-            cache=cache("class-images"),
+        report = check_files(
+            args.clean,
+            args.cloaked,
+            report_request(args),
+            model_choice(args),
+            attacker=None if args.quick else attacker(args),
+            laundry=laundry(args),
             seed=args.seed,
             callback=callback,
-            kept=kept,
         )
-    for name in RUNS.keys() - evidence.runs.keys():
-        for file in earlier_run(args.out / f"{name}-samples"):
-            file.unlink()
-    return reported(evidence, people, optimised_against, args.out)
+    return outcome(report, args.out)

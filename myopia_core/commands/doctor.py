@@ -5,9 +5,8 @@ import importlib
 import platform
 
 from ..dependencies import dependencies
-from ..faces.packs import PACKS
+from ..faces.packs import LICENCE, PACKS
 from .common import Outcome
-from .face_models import face_model_at_hand
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,8 +39,10 @@ def _vae(_: str) -> str:
 
 
 def _face_model(_: str) -> str:
-    model = face_model_at_hand(None)
-    return f"{model.name}." if model else f"none, so cloaks are weak. Run protect once with --face-model {PACKS[0]}."
+    from ..jobs.models import face_model_for
+
+    model = face_model_for(None, needed=False)
+    return f"{model.name}." if model else f"{PACKS[0]}, not downloaded. Protect does that. {LICENCE}"
 
 
 def run(args: argparse.Namespace) -> Outcome:

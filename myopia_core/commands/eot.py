@@ -4,16 +4,15 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ..cloak.settings import DEFAULT_PRESET, PRESETS, Transform
+from ..cloak.settings import TRANSFORM_LIST, Transform, parse_transforms
 from ..errors import MyopiaError
 from ..options import SEED
-from .common import Outcome, add_options, add_overwrite, check_targets
+from .common import Outcome, add_options, add_overwrite
 
 
 def _transforms(text: str) -> tuple[Transform, ...]:
-    items = [] if text == "none" else [item.strip().split(":") for item in text.split(",")]
     try:
-        return tuple(Transform(name, *map(float, numbers)) for name, *numbers in items)
+        return parse_transforms(text)
     except MyopiaError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
 
@@ -23,7 +22,7 @@ def add_eot(parser: Any) -> None:
         "--eot",
         type=_transforms,
         metavar="LIST",
-        help="'none', or transforms as NAME[:STRENGTH[:PROBABILITY]] with commas between, such as jpeg:0.5:1,crop",
+        help=TRANSFORM_LIST,
     )
 
 
@@ -36,13 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..cloak.eot import example
-    from ..photos import load_photo, save_photo
+    from ..jobs.previews import show_transforms
 
-    transforms = PRESETS[DEFAULT_PRESET].eot if args.eot is None else args.eot
-    check_targets([args.out], [args.photo], args.overwrite)
-    save_photo(example(load_photo(args.photo), transforms, args.seed), args.out)
-    names = [each.transform for each in transforms if each.probability]
-    return Outcome(
-        {"output": str(args.out), "transforms": names}, f"{args.out}: after {', '.join(names) or 'nothing'}."
-    )
+    names = show_transforms(args.photo, args.out, args.eot, seed=args.seed, overwrite=args.overwrite)
+    text = f"{args.out}: after {', '.join(names) or 'nothing'}."
+    return Outcome({"output": str(args.out), "transforms": names}, text)

@@ -21,19 +21,21 @@ def is_first() -> bool:
     return _number("RANK", 0) == 0
 
 
-def own_share(items: Sequence[T]) -> Sequence[T]:
-    return items[_number("RANK", 0) :: processes()]
+class Launched:
+    """The album job's team: each process takes every nth photo."""
 
+    def share(self, items: Sequence[T]) -> Sequence[T]:
+        return items[_number("RANK", 0) :: processes()]
 
-def gathered(share: list[T]) -> list[T]:
-    """Every process's share, in the order that `own_share` took them from. It waits for all of them."""
-    from torch import distributed
+    def gather(self, share: list[T]) -> list[T]:
+        """Waits for all the processes."""
+        from torch import distributed
 
-    if processes() == 1:
-        return share
-    shares: list[Any] = [None] * processes()
-    distributed.all_gather_object(shares, share)
-    return [shares[index % len(shares)][index // len(shares)] for index in range(sum(map(len, shares)))]
+        if processes() == 1:
+            return share
+        shares: list[Any] = [None] * processes()
+        distributed.all_gather_object(shares, share)
+        return [shares[index % len(shares)][index // len(shares)] for index in range(sum(map(len, shares)))]
 
 
 @contextmanager

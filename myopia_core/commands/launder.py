@@ -3,14 +3,10 @@
 import argparse
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
-from ..files import require_writable
 from ..options import CAPTION, SEED
 from ..probe.settings import DEFAULT_LAUNDRY, LAUNDRIES, LaunderSettings
-from ..progress import Callback
-from .album import each_photo, targets_for
-from .common import Outcome, add_model, add_options, add_overwrite, check_targets, given, load_model
+from .common import Outcome, add_model, add_options, add_overwrite, given, model_choice, progress_bar
 
 
 def add_laundry(parser: argparse.ArgumentParser, flag: str) -> None:
@@ -33,23 +29,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..imaging.decoding import decode
-    from ..photos import find_photos
-    from ..probe.launder import export, launder, require_model
+    from ..jobs.launder import Laundered, launder_files
 
-    settings, sources = laundry(args), find_photos(args.photos)
-    require_model(settings, args.model)
-    targets = targets_for(sources, args.out)
-    captions = [[file.with_suffix(".txt") for file in files] for files in (targets, sources)]
-    check_targets(targets + captions[0], sources + captions[1], args.overwrite)
-    require_writable(args.out)
-    backbone = load_model(args) if settings.purify else None
-
-    def work(source: Path, target: Path, callback: Callback) -> tuple[dict[str, Any], str]:
-        photo = launder(decode(source).pixels, settings, seed=args.seed, backbone=backbone, callback=callback)
-        export(photo, args.caption, target)
-        height, width = photo.shape[1:]
-        return {"width": width, "height": height}, f"{width} x {height}"
-
-    pairs = list(zip(sources, targets, strict=True))
-    return each_photo(pairs, work, "laundered", f"Laundering: {settings}.", {"settings": asdict(settings)})
+    settings = laundry(args)
+    with progress_bar("Laundering") as callback:
+        outcomes = launder_files(
+            args.photos,
+            args.out,
+            settings,
+            model_choice(args),
+            caption=args.caption,
+            seed=args.seed,
+            overwrite=args.overwrite,
+            callback=callback,
+        )
+    done = [each for each in outcomes if isinstance(each, Laundered)]
+    failed = [each for each in outcomes if not isinstance(each, Laundered)]
+    photos = [
+        {"source": str(each.source.content), "output": str(each.output), "width": each.size[1], "height": each.size[0]}
+        for each in done
+    ]
+    lines = ["{source} -> {output}: {width} x {height}".format_map(each) for each in photos]
+    return Outcome(
+        {"settings": asdict(settings), "photos": photos, "failures": [each.as_json("error") for each in failed]},
+        "\n".join([f"Laundering: {settings}.", *lines, f"Laundered {len(done)} of {len(outcomes)}."]),
+        [f"{each.path} was NOT laundered: {each.reason}" for each in failed],
+    )

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..cloak.settings import CloakSettings, MaskSettings
-from .common import Outcome, add_options, add_overwrite, check_targets, given
+from .common import Outcome, add_options, add_overwrite, given
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,12 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..cloak.frame import mask_pictures
-    from ..photos import load_photo, save_photo
+    from ..jobs.previews import show_mask
 
-    settings = CloakSettings(size=args.size, mask=MaskSettings(**given(args, MaskSettings.declared())))
-    check_targets([args.out], [args.photo], args.overwrite)
-    mask, _ = mask_pictures(load_photo(args.photo), settings.mask, settings.size or CloakSettings.size)
-    save_photo(mask, args.out)
-    coverage = float(mask.mean())
+    settings = MaskSettings(**given(args, MaskSettings.declared()))
+    coverage = show_mask(args.photo, args.out, settings, size=args.size, overwrite=args.overwrite)
     return Outcome({"output": str(args.out), "coverage": coverage}, f"{args.out}: the mask covers {coverage:.0%}.")

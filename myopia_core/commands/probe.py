@@ -4,7 +4,6 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from ..files import require_writable, write_bytes
 from ..options import SEED
 from ..probe.settings import ProbeSettings
 from .common import (
@@ -12,17 +11,18 @@ from .common import (
     add_model,
     add_options,
     add_overwrite,
-    cache,
-    check_targets,
     given,
-    load_model,
+    model_choice,
     progress_bar,
 )
-from .samples import LORA, earlier_run, save_run
 
 
 def add_attacker(parser: argparse.ArgumentParser) -> None:
     add_options(parser.add_argument_group("the attacker"), ProbeSettings.declared() | {"seed": SEED})
+
+
+def attacker(args: argparse.Namespace) -> ProbeSettings:
+    return ProbeSettings(**given(args, ProbeSettings.declared()))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,24 +36,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from safetensors.torch import save
+    from ..jobs.probe import probe_files
 
-    from ..photos import find_photos, load_photos
-    from ..probe.probe import probe
-
-    settings, photos = ProbeSettings(**given(args, ProbeSettings.declared())), load_photos(args.photos)
-    check_targets(earlier_run(args.out), find_photos(args.photos), args.overwrite)
-    require_writable(args.out)
-    backbone = load_model(args)
     with progress_bar("Probing") as callback:
-        probed = probe(backbone, photos, settings, cache=cache("class-images"), seed=args.seed, callback=callback)
-    files, lora = save_run(probed.samples, probed.losses, args.out), probed.lora()
-    if lora:
-        write_bytes(save(lora), args.out / LORA)
+        done = probe_files(
+            args.photos,
+            args.out,
+            model_choice(args),
+            attacker(args),
+            seed=args.seed,
+            overwrite=args.overwrite,
+            callback=callback,
+        )
     data = {
-        "model": backbone.name,
-        "settings": asdict(probed.settings),
-        "samples": [str(file) for file in files],
-        "lora": str(args.out / LORA) if lora else None,
+        "model": done.model,
+        "settings": asdict(done.probed.settings),
+        "samples": [str(file) for file in done.samples],
+        "lora": done.lora and str(done.lora),
     }
-    return Outcome(data, f"{probed} They are in {args.out}.")
+    return Outcome(data, f"{done.probed} They are in {args.out}.")

@@ -2,11 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..score.settings import REPORT_FILES
-from .common import Outcome, add_overwrite, add_reference, check_targets, require_private
-from .face_models import add_face_model, load_face_models, reported
-from .samples import load_run
+from .common import Outcome, add_overwrite, add_reference, given
+from .face_flags import add_face_model
+
+if TYPE_CHECKING:
+    from ..jobs.check import ReportRequest
+    from ..report.findings import CheckReport
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,18 +25,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..photos import find_photos, load_photos
-    from ..report.findings import RUNS, Evidence, photo_evidence
-    from ..score.identity import Person
-    from ..score.pairs import pair_photos
+    from ..jobs.check import report_on_samples
 
-    check_targets([args.out / name for name in REPORT_FILES], [], args.overwrite)
-    runs = {name: load_run(folder) for name in RUNS if (folder := getattr(args, name))}
-    references, photos = load_photos(args.reference), {}
-    if args.photos:
-        require_private(args.out, find_photos(args.photos[1:]))
-        clean, cloaked, _ = pair_photos(*(load_photos([folder]) for folder in args.photos))
-        photos = photo_evidence(clean, cloaked, None)
-    models, optimised_against = load_face_models(args)
-    people = [Person(model, references, photos.get("clean", ())) for model in models]
-    return reported(Evidence(runs, photos), people, optimised_against, args.out)
+    samples = given(args, ["untrained", "clean", "cloaked", "laundered"])
+    return outcome(report_on_samples(samples, args.photos or (), report_request(args)), args.out)
+
+
+def report_request(args: argparse.Namespace) -> "ReportRequest":
+    from ..jobs.check import ReportRequest
+
+    return ReportRequest(
+        out=args.out,
+        references=args.reference,
+        face_models=args.face_model or (),
+        optimised_against=args.optimised_against,
+        overwrite=args.overwrite,
+    )
+
+
+def outcome(report: "CheckReport", out: Path) -> Outcome:
+    return Outcome(report.as_dict(), f"{report}\nThe report is {out / 'report.html'}. Keep it private.")

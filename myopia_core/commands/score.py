@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from .common import Outcome, add_overwrite, add_reference, check_targets, progress_bar
-from .face_models import add_face_model, load_face_model
+from .common import Outcome, add_overwrite, add_reference, progress_bar
+from .face_flags import add_face_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,20 +17,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..photos import find_photos, load_photos, save_photo
-    from ..report.pictures import score_sheet
-    from ..score.identity import Person
+    from ..jobs.score import score_files
 
-    files, references = find_photos(args.images), find_photos(args.reference)
-    check_targets([args.sheet] if args.sheet else [], files + references, args.overwrite)
-    person, images = Person(load_face_model(args.face_model), load_photos(references)), load_photos(files)
     with progress_bar("Scoring") as callback:
-        score = person.score(images, callback)
-    if args.sheet:
-        save_photo(score_sheet(images, score, person), args.sheet)
-    data: dict[str, Any] = score.as_dict() | {"face_model": person.model.name}
-    data["images"] = [{"file": str(file), **each} for file, each in zip(files, data["images"], strict=True)]
-    data["references_left_out"] = {str(file): why for file, why in zip(references, person.left_out, strict=True) if why}
-    lines = [f"{file}: {caption}" for file, caption in zip(files, score.captions, strict=True)]
-    lines += [f"Reference {file} was left out: {why}." for file, why in data["references_left_out"].items()]
-    return Outcome(data, "\n".join([*lines, str(score)]))
+        scored = score_files(
+            args.images,
+            args.reference,
+            face_model=args.face_model,
+            sheet=args.sheet,
+            overwrite=args.overwrite,
+            callback=callback,
+        )
+    data: dict[str, Any] = scored.score.as_dict() | {"face_model": scored.face_model}
+    data["images"] = [{"file": str(file), **each} for file, each in zip(scored.files, data["images"], strict=True)]
+    data["references_left_out"] = {str(file): why for file, why in scored.references_left_out.items()}
+    return Outcome(data, "\n".join([*scored.lines(), str(scored.score)]))

@@ -35,6 +35,12 @@ class Face:
         height, width = self.picture
         return max((right - left) * width, (bottom - top) * height)
 
+    def is_at(self, other: "Face") -> bool:
+        """Says whether this face's centre lies in the other's box."""
+        left, top, right, bottom = other.box
+        x, y = np.reshape(self.box, (2, 2)).mean(0)
+        return bool(left <= x <= right and top <= y <= bottom)
+
 
 def head_window(face: Face) -> Window:
     """Returns the rows and columns of a square around the head, cut off at the picture's edges."""

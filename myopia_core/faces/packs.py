@@ -5,9 +5,10 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..errors import MyopiaError
+from ..errors import DownloadError
 
 PACKS = ("buffalo_l", "antelopev2", "buffalo_m", "buffalo_s", "buffalo_sc")  # InsightFace's own; the default first
+NONE = "none"  # In place of a name, it chooses to do without a face model.
 CHECKING_PACKS = PACKS[:2]  # the second was trained on other data than the one that Protect uses
 LICENCE = "InsightFace's models are licensed for non-commercial research only. AuraFace is a free pack in that format."
 
@@ -23,5 +24,6 @@ def downloaded_pack(name: str, models: Path) -> Path:
             try:
                 Path(download("models", name, root=partial)).rename(models / name)
             except Exception as error:
-                raise MyopiaError(f"Cannot download {name}; put its .onnx files in {models / name}. {error}") from error
+                remedy = f"Connect to the internet, or put its .onnx files in {models / name}."
+                raise DownloadError(f"Cannot download the face model {name}. {remedy} ({error})") from error
     return models / name

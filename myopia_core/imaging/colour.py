@@ -54,11 +54,26 @@ def described_profile(points: Sequence[float], gamma: float | None = None) -> by
     return _profile(colorants | dict.fromkeys(CURVES, curve))
 
 
+def _is_usable(profile: object) -> bool:
+    """Like a viewer, it ignores a profile that is damaged."""
+    if not isinstance(profile, bytes):
+        return False
+    try:
+        parsed = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        mode = {"GRAY": "L", "CMYK": "CMYK"}.get(parsed.profile.xcolor_space.strip(), "RGB")
+        _convert(Image.new(mode, (1, 1)), profile, None)
+    except (OSError, ValueError, ImageCms.PyCMSError):
+        return False
+    return True
+
+
 def profile_of(image: Image.Image) -> bytes | None:
     """The embedded profile, or one made from what a PNG or HEIC says of its colours. None is sRGB."""
     info, nclx = image.info, image.info.get("nclx_profile")
-    if info.get("icc_profile") or "srgb" in info:
-        return info.get("icc_profile")
+    if _is_usable(info.get("icc_profile")):
+        return info["icc_profile"]
+    if "srgb" in info:
+        return None
     points, gamma = info.get("chromaticity", SRGB_POINTS), 1 / (info.get("gamma") or 1 / 2.2)
     if nclx and nclx["transfer_characteristics"] in HDR_CURVES:
         raise ValueError("it is an HDR photo (PQ or HLG). Export it with a standard range.")

@@ -1,5 +1,6 @@
-"""A cloaked photo as the bytes that get posted: one frame of pixels, with the cloak still in it."""
+"""A cloaked photo as the bytes that get posted: one frame of pixels, and how much of the cloak is in it."""
 
+import base64
 import io
 
 import cv2
@@ -8,7 +9,7 @@ from torch.nn import functional
 
 from ..errors import MyopiaError
 from .colour import carried_over
-from .decoding import Photo, decode
+from .decoding import Photo
 from .formats import Format
 from .tensors import require_image, rgb_levels, size_of, to_levels, to_pil, visible_levels
 
@@ -38,7 +39,10 @@ def kept_share(original: Tensor, cloaked: Tensor, decoded: Tensor) -> float:
     return min((float(found / whole) for found, whole in sums if 100 * whole > largest), default=0)
 
 
-def _written(photo: Photo, chosen: Format) -> bytes:
+def encode(photo: Photo, chosen: Format) -> bytes:
+    """Returns a file of one frame, with no metadata but the colours and any credits that were asked for."""
+    require_image(photo.values)
+    require_fits(photo.values, chosen)
     image, file = to_pil(rgb_levels(photo.values)), io.BytesIO()
     if photo.wide:
         image = carried_over(image, photo.wide)
@@ -47,22 +51,13 @@ def _written(photo: Photo, chosen: Format) -> bytes:
         image.paste(0, mask=alpha.point(lambda level: 255 * (level == 0)))
         image.putalpha(alpha)
     options = {"compress_level": 3} if chosen.format == "png" else {"quality": chosen.quality, "subsampling": "4:4:4"}
-    image.save(file, chosen.format, **options, icc_profile=image.info.get("icc_profile", b""))
+    exif = photo.credits.as_exif() if chosen.keep_credits else b""
+    image.save(file, chosen.format, **options, exif=exif, icc_profile=image.info.get("icc_profile", b""))
     return file.getvalue()
 
 
-def encode(photo: Photo, chosen: Format, original: Tensor | None = None) -> bytes:
-    """`original` is what the photo was before its cloak. Only a PNG can do without it."""
-    require_fits(photo.values, chosen)
-    if chosen.format != "png" and original is None:
-        raise MyopiaError(f"The cloak in a {chosen.format} is checked against the original. Connect Protect's album.")
-    require_image(photo.values)
-    content = _written(photo, chosen)
-    if chosen.format != "png" and original is not None:
-        kept = kept_share(original, photo.values, decode(io.BytesIO(content)).values)
-        if kept < LEAST_KEPT:
-            raise MyopiaError(
-                f"{chosen.format} at quality {chosen.quality} keeps only {kept:.0%} of the cloak, where "
-                f"{LEAST_KEPT:.0%} is needed. Raise the quality, or use png."
-            )
-    return content
+def data_url(picture: Tensor, codec: str) -> str:
+    """Returns a picture as text that a page can show."""
+    file = io.BytesIO()
+    to_pil(picture).save(file, codec, quality=90)
+    return f"data:image/{codec};base64,{base64.b64encode(file.getvalue()).decode()}"

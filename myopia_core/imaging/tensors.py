@@ -139,9 +139,21 @@ def resize_mask(mask: Tensor, size: Size) -> Tensor:
 
 
 def thumbnail(image: Tensor, longest: int) -> Tensor:
-    height, width = size_of(image)
-    scale = min(1, longest / max(height, width))
-    return resize(image.float().cpu(), (max(1, round(height * scale)), max(1, round(width * scale))))
+    return resize(image.float().cpu(), shrunk_size(size_of(image), longest))
+
+
+def shrunk_size(size: Size, longest: int) -> Size:
+    """Returns the size at which the longer side is at most `longest`."""
+    scale = min(1, longest / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def shrunk_levels(image: Tensor, longest: int) -> Tensor:
+    """Shrinks a whole photo in 8 bits. Pillow weighs colours by alpha, so what is transparent does not bleed in."""
+    size = shrunk_size(size_of(image), longest)
+    if size == size_of(image):
+        return to_levels(image)
+    return levels_of(to_pil(image).resize(size[::-1], Image.Resampling.LANCZOS, reducing_gap=3))
 
 
 def to_pil(image: Tensor) -> Image.Image:

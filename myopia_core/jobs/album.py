@@ -1,52 +1,134 @@
-"""Cloaking files into files, each kept as it is finished."""
+"""The album job: cloak each photo, judge the file that it becomes, and store that. A bad photo costs only itself."""
 
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Protocol, TypeVar
 
-from torch import Tensor
-
-from ..cloak.protect import Protector
-from ..cloak.result import CloakReport
+from ..cloak.judge import Judge
+from ..cloak.protect import NothingToCloakError, Protector, skipped_faces
+from ..cloak.result import CloakReport, Problem
 from ..digests import digest
-from ..errors import MyopiaError
-from ..files import remove_partials, write_bytes
-from ..imaging.decoding import decode
-from ..imaging.encoding import encode, require_fits
+from ..errors import MyopiaError, naming_lack_of_memory
+from ..files import WriteError
+from ..imaging.decoding import Photo, decode
+from ..imaging.encoding import LEAST_KEPT, encode, kept_share, require_fits
 from ..imaging.formats import Format
-from ..progress import Callback, silent
-from .receipts import Receipts
+from ..imaging.tensors import require_image, size_of
+from ..progress import Callback, Progress, part, silent
+from .destination import Encoded, Store
+from .receipts import release
+from .results import AlbumResult, PhotoResult
+from .settings import AlbumSettings
+from .sources import Album, Mention, Source
+
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Keeper:
-    protect: Protector
-    format: Format
-    receipts: Receipts
+class Team(Protocol):
+    """The processes that share an album."""
 
-    def key(self, source: Path, region: Tensor | None = None) -> str:
-        """Of all that the cloaked file depends on."""
+    def share(self, items: Sequence[T], /) -> Sequence[T]:
+        """Returns this process's photos."""
+
+    def gather(self, share: list[T], /) -> list[T]:
+        """Returns every process's outcomes, in the album's order."""
+
+
+def protect_album(
+    protector: Protector,
+    album: Album,
+    store: Store,
+    settings: AlbumSettings,
+    *,
+    notes: Sequence[str] = (),
+    callback: Callback = silent,
+    team: Team | None = None,
+) -> AlbumResult:
+    """Cloaks the photos that the store does not hold yet."""
+    store.plan(album.sources)
+
+    def protect(source: Source, watch: Callback) -> PhotoResult:
+        choices = source.choice, source.mask, settings.long_edge, settings.pass_through
+        recipe = digest(release(), protector.fingerprint, source.digest, *choices)
+        return store.find(source, recipe) or store.put(
+            source, recipe, _cloak(protector, source, store, settings, watch)
+        )
+
+    outcomes = each_photo(team.share(album.sources) if team else album.sources, protect, callback)
+    return _result(team.gather(outcomes) if team else outcomes, AlbumResult(notes, [], [], album.others))
+
+
+def export_album(cloaked: AlbumResult, judge: Judge, store: Store, callback: Callback = silent) -> AlbumResult:
+    """Copies finished photos to another store, in its format. A format that loses detail is judged again."""
+    results = {each.source: each for each in cloaked.photos}
+    store.plan(list(results))
+
+    def export(source: Source, watch: Callback) -> PhotoResult:
+        result = results[source]
+        if earlier := store.find(source, result.recipe):
+            return earlier
+        original = source.read().shrunk(max(result.report.width, result.report.height))
+        photo = replace(decode(result.output), credits=original.credits)
+        return store.put(source, result.recipe, _encode(photo, original, result.report, store.format, judge))
+
+    return _result(each_photo(list(results), export, callback), cloaked)
+
+
+def each_photo(
+    sources: Sequence[Source], work: Callable[[Source, Callback], T], callback: Callback
+) -> list[T | Mention]:
+    """Does the work for each photo, and turns what goes wrong with one into its outcome. A full disk ends the run."""
+    outcomes: list[T | Mention] = []
+    for index, source in enumerate(sources):
         try:
-            return digest(self.protect.fingerprint, self.format, source, region)
-        except OSError as error:
-            raise MyopiaError(f"cannot be read: {error.strerror}.") from error
+            with naming_lack_of_memory():
+                outcomes.append(work(source, part(callback, index, len(sources))))
+        except (MyopiaError, OSError) as error:
+            if isinstance(error, WriteError) and error.disk_is_full:
+                raise
+            outcomes.append(Mention(source.name, str(error), source.file))
+        callback(Progress((index + 1) / len(sources)))
+    return outcomes
 
-    def finished(self, source: Path, target: Path, region: Tensor | None = None) -> CloakReport | None:
-        """The report on `target`, if it is what `cloak` would make of this source."""
-        try:
-            facts = self.receipts.find(self.key(source, region), [target]) if target.exists() else None
-        except MyopiaError:
-            return None
-        return CloakReport.from_dict(facts) if facts else None
 
-    def cloak(
-        self, source: Path, target: Path, region: Tensor | None = None, callback: Callback = silent
-    ) -> CloakReport:
-        key, photo = self.key(source, region), decode(source)
-        require_fits(photo.values, self.format)
-        cloaked = self.protect(photo.values, region, callback)
-        content = encode(replace(photo, values=cloaked.levels), self.format, photo.values)
-        # The receipt goes first, so that no finished file is ever without one.
-        self.receipts.note(key, [content], asdict(cloaked.report))
-        remove_partials(target)
-        write_bytes(content, target)
-        return cloaked.report
+def _result(outcomes: Sequence[PhotoResult | Mention], so_far: AlbumResult) -> AlbumResult:
+    photos = [each for each in outcomes if isinstance(each, PhotoResult)]
+    failures = [each for each in outcomes if isinstance(each, Mention)]
+    return replace(so_far, photos=photos, failures=[*so_far.failures, *failures])
+
+
+def _cloak(protector: Protector, source: Source, store: Store, settings: AlbumSettings, callback: Callback) -> Encoded:
+    """A photo in which there is nothing to cloak comes back as it was, with a report that says so."""
+    full = source.read()
+    require_image(full.values)
+    original = full.shrunk(settings.long_edge)
+    require_fits(original.values, store.format)
+    size = size_of(original.values)
+    # Faces are found and numbered at the photo's own size, so that shrinking it changes no one's number.
+    survey = protector.chooser.survey(full.values, source.choice, source.read_mask(), size, callback)
+    del full
+    try:
+        cloaked = protector.cloak(original.values, survey, callback)
+    except NothingToCloakError as error:
+        report = skipped_faces(survey, size)
+        if survey.absent and settings.pass_through:
+            report = replace(report, passed_through=True)
+        elif error.problem not in report.problems:
+            report = report.with_problem(error.problem)
+        return _encode(original, original, report, store.format, protector.judge)
+    return _encode(replace(original, values=cloaked.levels), original, cloaked.report, store.format, protector.judge)
+
+
+def _encode(photo: Photo, original: Photo, report: CloakReport, chosen: Format, judge: Judge) -> Encoded:
+    """A PNG in sRGB holds the very pixels that were judged. Any other file is read back and judged again."""
+    content = encode(photo, chosen)
+    if not report.peak or (chosen.format == "png" and not photo.wide):
+        return Encoded(content, report, original.values, photo.values)
+    saved = decode(io.BytesIO(content)).values
+    report = judge(report, original.values, saved)
+    kept = kept_share(original.values, photo.values, saved)
+    if kept < LEAST_KEPT:
+        reason = f"{chosen.format} at quality {chosen.quality} keeps only {kept:.0%} of the cloak."
+        report = report.with_problem(Problem(reason, "Raise the quality, or use png."))
+    return Encoded(content, report, original.values, saved)

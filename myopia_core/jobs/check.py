@@ -1,78 +1,113 @@
-"""The full check: the same attacker, with the same seeds, on clean, cloaked and laundered photos."""
+"""Checking folders of photos or of samples, and writing the report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from torch import Tensor
-
-from ..backbone.base import Backbone
-from ..backbone.fingerprint import model_digest
-from ..digests import digest
 from ..errors import MyopiaError
-from ..probe.launder import launder
-from ..probe.probe import describe, generate, probe, settle
+from ..faces.model import FaceModel
+from ..files import require_writable
+from ..photos import find_photos, load_photos
 from ..probe.settings import LaunderSettings, ProbeSettings
-from ..progress import Callback, part, silent
-from ..report.findings import Evidence, Run, photo_evidence
+from ..progress import Callback, silent
+from ..report.findings import RUNS, CheckReport, Evidence, assess, photo_evidence
+from ..report.page import save_report
+from ..score.identity import Person
 from ..score.pairs import pair_photos
+from ..score.settings import REPORT_FILES
+from .evidence import full_evidence, quick_evidence, split_photos
+from .models import checking_face_models, load_face_model, load_model
+from .receipts import Receipts, cache_folder
+from .safety import require_free, require_private
+from .samples import earlier_run, kept_run, load_run
+from .settings import ModelChoice
+from .sources import Album, find_album
 
 
-@dataclass(frozen=True)
-class Split:
-    clean: Sequence[Tensor]
-    cloaked: Sequence[Tensor]
-    references: Sequence[Tensor]
+@dataclass(frozen=True, kw_only=True)
+class ReportRequest:
+    out: Path
+    references: Sequence[Path] = ()
+    face_models: Sequence[str] = ()
+    optimised_against: str | None = None
+    overwrite: bool = False
+
+    def load_face_models(self) -> tuple[list[FaceModel], FaceModel | None]:
+        """Returns those that score, and the one that the cloak was optimised against."""
+        used = load_face_model(self.optimised_against) if self.optimised_against else None
+        return checking_face_models(self.face_models), used
 
 
-def split_photos(clean: Sequence[Tensor], cloaked: Sequence[Tensor], references: Sequence[Tensor] = ()) -> Split:
-    """Without references, they are the clean photos that were not cloaked, or else a quarter kept from training."""
-    originals, cloaked, spare = pair_photos(clean, cloaked)
-    if references or spare:
-        return Split(originals, cloaked, references or spare)
-    if len(originals) < 2:
-        raise MyopiaError("One photo cannot be both trained on and the reference. Give other photos of the person.")
-    kept = len(originals) - max(1, len(originals) // 4)
-    return Split(originals[:kept], cloaked[:kept], originals[kept:])
+def _albums(clean: Path, cloaked: Path, request: ReportRequest) -> tuple[Album, Album]:
+    """One of the folders may hold the other, the references or the report."""
+    require_private(request.out, [cloaked])
+    skipping = [clean, cloaked, request.out, *filter(Path.is_dir, request.references)]
+    return find_album([clean], skipping=skipping), find_album([cloaked], skipping=skipping)
 
 
-def quick_evidence(backbone: Backbone, clean: Sequence[Tensor], cloaked: Sequence[Tensor]) -> Evidence:
-    vae = backbone.vae
-    photos = photo_evidence(clean, cloaked, lambda images: vae.decode(vae.encode(images)), backbone.native_size)
-    return Evidence(photos=photos, conditions=[f"Model: {backbone.name}."])
-
-
-def full_evidence(
-    backbone: Backbone,
-    split: Split,
-    settings: ProbeSettings,
-    laundry: LaunderSettings,
+def check_files(
+    clean: Path,
+    cloaked: Path,
+    request: ReportRequest,
+    models: ModelChoice,
     *,
-    cache: Path,
+    attacker: ProbeSettings | None,
+    laundry: LaunderSettings,
     seed: int = 0,
     callback: Callback = silent,
-    kept: Callable[[str, str, Callable[[], Run]], Run] = lambda name, key, make: make(),
-) -> Evidence:
-    """`kept` gets each run's name, a key of all that it depends on and the way to make it, and may have it already."""
-    settings, training = settle(backbone, settings), {"clean": split.clean, "cloaked": split.cloaked}
-    conditions = [f"{len(split.clean)} training photos captioned {settings.train_prompt!r}, with seed {seed}."]
-    conditions.append(f"Sampled: {'; '.join(settings.prompt_list)}.")
-    if laundry != LaunderSettings():
-        training["laundered"] = [launder(photo, laundry, seed=seed, backbone=backbone) for photo in split.cloaked]
-        conditions.append(f"Laundering: {laundry}.")
-    attacker = model_digest(backbone, settings.train_prompt), settings, seed
-    runs, total = {}, len(training) + 0.2
+) -> CheckReport:
+    """Runs the full check, or the quick one if there is no `attacker`."""
+    if attacker and not models.model:
+        raise MyopiaError("The full check trains a model: give --model, or use --quick.")
+    originals, copies = _albums(clean, cloaked, request)
+    references = load_photos(request.references)
+    earlier = [file for name in RUNS for file in earlier_run(request.out / f"{name}-samples")]
+    inputs = originals.files + copies.files + find_photos(request.references)
+    require_free([request.out / name for name in REPORT_FILES] + earlier, inputs, request.overwrite)
+    require_writable(request.out)
+    face_models, used = request.load_face_models()
 
-    def trained(photos: Sequence[Tensor], watch: Callback) -> Run:
-        probed = probe(backbone, photos, settings, cache=cache, seed=seed, callback=watch)
-        return Run(probed.samples, probed.losses)
+    if attacker is None:
+        people = [Person(model, references or originals.photos) for model in face_models]
+        paired_clean, paired_cloaked, _ = pair_photos(originals.photos, copies.photos)
+        return _reported(quick_evidence(load_model(models), paired_clean, paired_cloaked), people, used, request.out)
 
-    for index, (name, photos) in enumerate(training.items()):
-        key = digest(attacker, [digest(each) for each in photos])
-        runs[name] = kept(name, key, partial(trained, photos, part(callback, index, total)))
-        conditions.append(f"{name.capitalize()} run, {describe(settings, runs[name].losses, len(runs[name].samples))}")
-    watch = part(callback, len(training), total, 0.2)
-    runs["untrained"] = kept("untrained", digest(attacker), lambda: Run(generate(backbone, settings, seed, watch)))
-    quick = quick_evidence(backbone, split.clean, split.cloaked)
-    return Evidence(runs, quick.photos, [*quick.conditions, *conditions])
+    split = split_photos(originals.photos, copies.photos, references)
+    people = [Person(model, split.references, split.clean) for model in face_models]  # Bad references fail here.
+    evidence = full_evidence(
+        load_model(models),
+        split,
+        attacker,
+        laundry,
+        cache=cache_folder("class-images"),
+        seed=seed,
+        callback=callback,
+        kept=partial(kept_run, request.out, Receipts()),
+    )
+    for name in RUNS.keys() - evidence.runs.keys():
+        for file in earlier_run(request.out / f"{name}-samples"):
+            file.unlink()
+    return _reported(evidence, people, used, request.out)
+
+
+def report_on_samples(samples: dict[str, Path], photos: Sequence[Path], request: ReportRequest) -> CheckReport:
+    """`samples` has a folder for some keys of RUNS. `photos` is empty, or the clean and the cloaked training photos."""
+    require_private(request.out)
+    require_free([request.out / name for name in REPORT_FILES], [], request.overwrite)
+    runs = {name: load_run(samples[name]) for name in RUNS if name in samples}
+    references = load_photos(request.references)
+    paired = {}
+    if photos:
+        originals, copies = _albums(photos[0], photos[1], request)
+        clean, cloaked, _ = pair_photos(originals.photos, copies.photos)
+        paired = photo_evidence(clean, cloaked, None)
+    face_models, used = request.load_face_models()
+    people = [Person(model, references, paired.get("clean", ())) for model in face_models]
+    return _reported(Evidence(runs, paired), people, used, request.out)
+
+
+def _reported(evidence: Evidence, people: list[Person], used: FaceModel | None, out: Path) -> CheckReport:
+    report = assess(evidence, people, used)
+    save_report(report, out)
+    return report

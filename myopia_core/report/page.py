@@ -1,7 +1,5 @@
 """A report as files: one picture, one self-contained HTML page, and JSON."""
 
-import base64
-import io
 import json
 from pathlib import Path
 
@@ -9,7 +7,7 @@ from jinja2 import Environment, StrictUndefined
 from torch import Tensor
 
 from ..files import write_text
-from ..imaging.tensors import to_pil
+from ..imaging.encoding import data_url
 from ..photos import save_photo
 from ..score.settings import REPORT_FILES
 from .findings import PHOTOS, RUNS, CheckReport
@@ -19,15 +17,9 @@ from .verdict import BANDS
 TEMPLATE = Path(__file__).with_name("page.html.jinja")
 
 
-def _data_url(picture: Tensor, codec: str) -> str:
-    file = io.BytesIO()
-    to_pil(picture).save(file, codec, quality=90)
-    return f"data:image/{codec};base64,{base64.b64encode(file.getvalue()).decode()}"
-
-
 def page(report: CheckReport) -> str:
     environment = Environment(autoescape=True, trim_blocks=True, undefined=StrictUndefined)
-    environment.filters["data_url"] = _data_url
+    environment.filters["data_url"] = data_url
     visibility = [f"Visibility: {report.visibility}."] if report.visibility else []
     return environment.from_string(TEMPLATE.read_text("utf-8")).render(
         report=report,

@@ -57,7 +57,10 @@ class MyopiaLaunder(io.ComfyNode):
         from ...myopia_core.probe.launder import export, launder, require_model
         from ..adapter.backbone import borrowed
 
-        given, photos, callback, done = singles(rest), photos_in(images), progress_bar(), []
+        given = singles(rest)
+        photos = photos_in(images)
+        callback = progress_bar()
+        done = []
         settings = replace(LAUNDRIES[given["preset"]], **overrides(LaunderSettings, given))
         require_model(settings, given.get("model"))
         folder = private_folder(given["export_to"]) if given["export_to"] else None

@@ -42,7 +42,7 @@ class MyopiaDreamBoothProbe(io.ComfyNode):
             category=CATEGORY,
             description="Trains on the photos as an attacker would, and samples the result. The model is not changed.",
             is_input_list=True,
-            hidden=[io.Hidden.unique_id],
+            has_intermediate_output=True,
             inputs=[
                 io.Model.Input("model", tooltip="What the attacker starts from."),
                 io.Clip.Input("clip", tooltip="The model's text encoder."),
@@ -68,7 +68,8 @@ class MyopiaDreamBoothProbe(io.ComfyNode):
 
         given = singles(rest)
         settings = ProbeSettings(**{name: given[name] for name in ON_THE_NODE}, **given.get("settings", {}))
-        seed, callback = given["seed"], progress_bar(cls.hidden.unique_id)
+        seed = given["seed"]
+        callback = progress_bar()
         with borrowed(given["vae"], given["model"], given["clip"]) as backbone:
             probed = probe(
                 backbone, photos_in(images), settings, cache=cache("class-images"), seed=seed, callback=callback
@@ -77,5 +78,5 @@ class MyopiaDreamBoothProbe(io.ComfyNode):
         lora = probed.lora() or ExecutionBlocker(f"The {settings.method} method makes no LoRA.")
         # The host reads only "loss". Report uses the rest to make sure that it compares like with like.
         loss = {"loss": probed.losses, "summary": str(probed), "attacker": asdict(probed.settings) | {"seed": seed}}
-        shown = previews(probed.samples) | {"myopia_loss": [curve(probed.losses)]}
+        shown = previews(probed.samples) | curve(probed.losses)
         return io.NodeOutput(as_batch(probed.samples), model, clip, lora, loss, ui=shown)

@@ -1,33 +1,28 @@
 """The Face Model and ISM Score nodes."""
 
 import math
-from pathlib import Path
 from typing import Any
 
-import folder_paths
 from comfy_api.latest import io
 
 from ...myopia_core.errors import MyopiaError
-from ...myopia_core.faces.packs import LICENCE, PACKS
-from ..common.album import Photos, as_batch, photos_in, photos_input
+from ...myopia_core.faces.packs import LICENCE, NONE, PACKS
+from ..common.album import Photos, as_batch, photos_in, photos_input, references_in
 from ..common.display import card, previews, progress_bar
-from ..common.inputs import CATEGORY, FACE_MODEL, singles
-
-
-def _models() -> Path:
-    """Where InstantID, PuLID, IP-Adapter and ReActor keep theirs."""
-    return Path(folder_paths.models_dir, "insightface", "models")
+from ..common.folders import face_packs
+from ..common.inputs import CATEGORY, FACE_MODEL, scoring_model, singles
 
 
 def _names() -> list[str]:
-    present = {each.name for each in _models().glob("[!.]*") if each.is_dir()}
-    return [*PACKS, *sorted(present - set(PACKS))]
+    present = {each.name for each in face_packs().glob("[!.]*") if each.is_dir()}
+    return [*PACKS, *sorted(present - {*PACKS, NONE}), NONE]
 
 
 class MyopiaFaceModel(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        tooltip = f"A folder in models/insightface/models. InsightFace's own are downloaded when missing. {LICENCE}"
+        tooltip = "A folder in models/insightface/models. InsightFace's own are downloaded when missing. "
+        tooltip += f"'{NONE}' cloaks with the noise only. {LICENCE}"
         return io.Schema(
             node_id="MyopiaFaceModel",
             display_name="Face Model",
@@ -44,7 +39,9 @@ class MyopiaFaceModel(io.ComfyNode):
 
         if name not in _names():  # the host does not check a name that comes over a link
             raise MyopiaError(f"There is no face model called {name!r} in models/insightface/models.")
-        return io.NodeOutput(FaceModel(downloaded_pack(name, _models())))
+        if name == NONE:
+            return io.NodeOutput(None)
+        return io.NodeOutput(FaceModel(downloaded_pack(name, face_packs())))
 
 
 class MyopiaISMScore(io.ComfyNode):
@@ -80,7 +77,8 @@ class MyopiaISMScore(io.ComfyNode):
         from ...myopia_core.report.pictures import score_sheet
         from ...myopia_core.score.identity import Person
 
-        photos, person = photos_in(images), Person(singles(rest)["face_model"], photos_in(reference))
+        photos = photos_in(images)
+        person = Person(scoring_model(singles(rest)), references_in(reference))
         score = person.score(photos, progress_bar())
         sheet = score_sheet(photos, score, person)
         ism, *each = (math.nan if value is None else value for value in (score.ism, *score.similarities))

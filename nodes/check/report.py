@@ -10,10 +10,10 @@ from torch import Tensor
 
 from ...myopia_core.errors import MyopiaError
 from ...myopia_core.score.settings import REPORT_FILES
-from ..common.album import Photos, as_batch, photos_in, photos_input
+from ..common.album import Photos, as_batch, photos_in, photos_input, references_in
 from ..common.display import card, progress_bar
-from ..common.folders import described, private_folder, shown
-from ..common.inputs import CATEGORY, FACE_MODEL, singles
+from ..common.folders import described, private_folder, saved_result
+from ..common.inputs import CATEGORY, FACE_MODEL, scoring_model, singles
 
 if TYPE_CHECKING:
     from ...myopia_core.report.findings import Evidence
@@ -56,11 +56,15 @@ def _reported(evidence: Evidence, references: Sequence[Tensor], given: Mapping[s
 
     folder = private_folder(given["folder_prefix"])
     trained_on = evidence.photos.get("clean", ()) if evidence.runs else ()
-    people = [Person(given[key], references, trained_on) for key in ("face_model", "second_face_model") if key in given]
+    people = [
+        Person(scoring_model(given, key), references, trained_on)
+        for key in ("face_model", "second_face_model")
+        if key in given
+    ]
     report = assess(evidence, people, given.get("optimised_against"), progress_bar())
     picture, summary = save_report(report, folder), f"{report}\nThe files are in {described(folder)}."
     on_node = card(report.verdict, [*report.paragraphs(), f"The files are in {described(folder)}."], report.verdict)
-    on_node["images"] = [shown(folder / REPORT_FILES[0])]
+    on_node["images"] = [saved_result(folder / REPORT_FILES[0])]
     return io.NodeOutput(as_batch([picture]), report.verdict, summary, ui=on_node)
 
 
@@ -115,7 +119,7 @@ class MyopiaReport(io.ComfyNode):
             )
         losses = {name: given.get(f"{name}_loss", {}) for name in RUNS}
         runs = {name: Run(images, losses[name].get("loss", ())) for name, images in samples.items() if images}
-        return _reported(Evidence(runs, photos, _conditions(losses)), photos_in(reference), given)
+        return _reported(Evidence(runs, photos, _conditions(losses)), references_in(reference), given)
 
 
 class MyopiaQuickCheck(io.ComfyNode):
@@ -152,4 +156,4 @@ class MyopiaQuickCheck(io.ComfyNode):
 
         given, clean = singles(rest), photos_in(clean_photos)
         photos = photo_evidence(*pair_photos(clean, photos_in(cloaked_photos))[:2], round_trip(given["vae"]))
-        return _reported(Evidence(photos=photos), photos_in(reference) or clean, given)
+        return _reported(Evidence(photos=photos), references_in(reference) or clean, given)

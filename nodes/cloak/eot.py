@@ -20,6 +20,7 @@ class MyopiaEoTAugment(io.ComfyNode):
             category=CATEGORY,
             description="Adds one kind of damage for the cloak to be optimised through. Chain several for a set.",
             is_input_list=True,
+            has_intermediate_output=True,
             inputs=[
                 *widgets(Transform.declared()),
                 seed_widget(),

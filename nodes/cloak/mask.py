@@ -20,6 +20,7 @@ class MyopiaJNDMask(io.ComfyNode):
             category=CATEGORY,
             description="Finds where a photo hides change from the eye (its just-noticeable difference).",
             is_input_list=True,
+            has_intermediate_output=True,
             inputs=[
                 photos_input("images", "The photos to show the mask on."),
                 *widgets(MaskSettings.declared()),
@@ -44,7 +45,8 @@ class MyopiaJNDMask(io.ComfyNode):
         from ...myopia_core.cloak.frame import mask_pictures
 
         settings = MaskSettings(**singles(options))
-        photos, masks, heat_maps = glimpses_in(images), [], []
+        photos = glimpses_in(images)
+        masks, heat_maps = [], []
         for index, photo in enumerate(photos):
             with naming_photo(index, len(photos)):
                 mask, heat_map = mask_pictures(photo, settings, CloakSettings.size)

@@ -1,22 +1,26 @@
 """The MYOPIA Protect node."""
 
-from collections import Counter
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
-from ...myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS
+from ...myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings
 from ...myopia_core.errors import MyopiaError
-from ...myopia_core.imaging.tensors import visible_rgb
-from ...myopia_core.progress import part
-from ..common.album import ALBUM, Album, Photos, batched_like, entries_in, failures_in, photos_in, photos_input
-from ..common.display import preview, progress_bar
-from ..common.inputs import CATEGORY, EOT, FACE_MODEL, JND, MORE_MODELS, SETTINGS, seed_widget, singles
+from ...myopia_core.jobs.settings import AlbumSettings
+from ..common.album import ALBUM, NodeAlbum, Photos, albums_in, batched_like, photos_input, references_in, sources_in
+from ..common.display import progress_bar
+from ..common.folders import WORK, face_packs, outputs, receipts
+from ..common.inputs import CATEGORY, EOT, FACE_MODEL, JND, MORE_MODELS, SETTINGS, seed_widget, singles, widget
 
-MOST_VIEWS = 8
+if TYPE_CHECKING:
+    from ...myopia_core.jobs.sources import Album
+    from ..common.provenance import Cloaking
 
 
 def _regions(masks: list[Tensor] | None, count: int) -> list[Tensor] | list[None]:
@@ -28,6 +32,42 @@ def _regions(masks: list[Tensor] | None, count: int) -> list[Tensor] | list[None
     return regions * (count // len(regions))
 
 
+def _album(images: Photos, masks: list[Tensor] | None, clicks: str) -> Album:
+    from ...myopia_core.jobs.sources import Album
+    from .panel import with_clicks
+
+    sources = with_clicks(sources_in(images), clicks)
+    sources = [replace(each, mask=mask) for each, mask in zip(sources, _regions(masks, len(sources)), strict=True)]
+    return Album(sources, [other for each in albums_in(images) for other in each.album.others])
+
+
+def _settings(given: Mapping[str, Any]) -> CloakSettings:
+    preset = PRESETS[given["preset"]]
+    linked = {"mask": given.get("jnd_mask", preset.mask), "eot": given.get("eot", preset.eot)}
+    return preset.changed(linked | given.get("settings", {}))
+
+
+def _as_images(images: Photos, cloaking: Cloaking) -> tuple[list[Any], list[Any]]:
+    """Returns the cloaked photos and their cloaks, in the batches that they came in, and never an uncloaked one."""
+    from ...myopia_core.cloak.frame import amplify
+    from ...myopia_core.imaging.tensors import visible_rgb
+    from ...myopia_core.photos import load_photo
+
+    photos = cloaking.result.photos
+    refusals = [f"{each.source.name}: {each.report}" for each in photos if not each.report.peak]
+    if albums_in(images):
+        refusals = ["Protect was given an album: use its album output, or Unpack Album on that."]
+    if refusals:
+        blocked = [ExecutionBlocker("\n".join(refusals))]
+        return blocked, blocked
+    cloaked, cloaks = [], []
+    for index, each in enumerate(photos):
+        cloaked.append(cloaking.vouch_for(index, load_photo(each.output)))
+        original = each.source.read().shrunk(max(each.report.width, each.report.height))
+        cloaks.append(amplify(cloaked[-1][:3] - visible_rgb(original.values)))
+    return batched_like(images, cloaked), batched_like(images, cloaks)
+
+
 class MyopiaProtect(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -37,15 +77,18 @@ class MyopiaProtect(io.ComfyNode):
             category=CATEGORY,
             description="Cloaks the faces in photos, to make them poor training data for DreamBooth and LoRA.",
             is_input_list=True,
+            has_intermediate_output=True,
             inputs=[
-                photos_input("images", "The photos, of any size. Large ones need a face model or a mask."),
+                photos_input(
+                    "images", "The photos, of any size. Load Photos keeps their names, colours and transparency."
+                ),
                 io.Vae.Input("vae", tooltip="The checkpoint's VAE. With no model, that of SD 1.x or 2.x."),
                 io.Combo.Input(
                     "preset",
                     options=list(PRESETS),
                     default=DEFAULT_PRESET,
                     tooltip="From subtle to strong, the cloak shows more and protects more. fast is for CPUs. "
-                    "paper is the authors' recipe, with no identity term and 33 times the steps.",
+                    "paper is the authors' recipe, with no face layer and 33 times the steps.",
                 ),
                 seed_widget(),
                 io.Model.Input(
@@ -59,7 +102,7 @@ class MyopiaProtect(io.ComfyNode):
                 io.Mask.Input(
                     "mask",
                     optional=True,
-                    tooltip="Paint whom to cloak: it stays in the white part. One for all, or one each.",
+                    tooltip="Paint whom to cloak, or a face that was missed. One for all photos, or one for each.",
                 ),
                 photos_input(
                     "references",
@@ -70,9 +113,13 @@ class MyopiaProtect(io.ComfyNode):
                 FACE_MODEL.Input(
                     "face_model",
                     optional=True,
-                    tooltip="From Face Model. Finds the faces and adds the identity term, which does most of the work.",
+                    tooltip="From Face Model. Left open, the default one is downloaded and used.",
                 ),
                 MORE_MODELS.Input("more_models", optional=True, tooltip="From Another Model. Each adds its own time."),
+                *(widget(name, option, optional=True) for name, option in AlbumSettings.declared().items()),
+                io.String.Input(
+                    "faces", default="", optional=True, tooltip="The faces that were clicked in this node's panel."
+                ),
             ],
             outputs=[
                 io.Image.Output(
@@ -98,55 +145,42 @@ class MyopiaProtect(io.ComfyNode):
     def execute(
         cls, images: Photos, mask: list[Tensor] | None = None, references: Photos | None = None, **rest: Any
     ) -> io.NodeOutput:
-        from ...myopia_core.cloak.frame import amplify
         from ...myopia_core.cloak.protect import Protector
-        from ...myopia_core.cloak.views import close_up
+        from ...myopia_core.jobs.album import protect_album
+        from ...myopia_core.jobs.models import face_model_for, licence_notes
+        from ...myopia_core.jobs.work_folder import WorkFolder
         from ..adapter.backbone import borrowed_together
-        from .cloaking import cloak, handed_on
+        from ..common.provenance import Cloaking
+        from .panel import album_panel
 
         given = singles(rest)
-        preset, entries, callback = PRESETS[given["preset"]], entries_in(images), progress_bar()
-        settings = replace(
-            preset,
-            mask=given.get("jnd_mask", preset.mask),
-            eot=given.get("eot", preset.eot),
-            **given.get("settings", {}),
-        )
-        regions, done, views, failures = _regions(mask, len(entries)), [], list[Any](), failures_in(images)
+        settings = _settings(given)
+        options = AlbumSettings(**{name: given[name] for name in AlbumSettings.declared() if name in given})
+        album = _album(images, mask, given.get("faces", ""))
+        reference_photos = references_in(references)
+        face_model = given.get("face_model")
+        if "face_model" not in given:
+            face_model = face_model_for(None, needed=settings.needs_face_model, packs=face_packs())
+
         first = given["vae"], given.get("model"), given.get("clip")
         with borrowed_together(first, given.get("more_models", ())) as (backbone, others):
-            protect = Protector(
+            protector = Protector(
                 backbone,
                 settings,
                 seed=given["seed"],
-                references=photos_in(references),
-                face_model=given.get("face_model"),
+                references=reference_photos,
+                reference_face=options.reference_face,
+                face_model=face_model,
                 others=others,
             )
-            lines, statuses = [f"Preset {given['preset']}, {protect}."], Counter[str]()
-            for index, entry in enumerate(entries):
-                title = entry.name or f"Photo {index + 1}"
-                try:
-                    result, report = cloak(protect, entry, regions[index], part(callback, index, len(entries)))
-                except MyopiaError as error:
-                    if not entry.name:  # a batch with a photo missing would no longer line up with others
-                        raise MyopiaError(f"{title} of {len(entries)}: {error}") from error
-                    failures.append(f"{title} was NOT cloaked: {error}")
-                    continue
-                done.append(result)
-                statuses.update(face.status for face in report.faces)
-                lines.append(f"{title}: {report}")
-                if len(views) < MOST_VIEWS:
-                    pictures = close_up(entry.values(), result.values(), report, backbone.vae)
-                    views.append({"title": title} | {name: preview(each) for name, each in pictures.items()})
-        if not done:
-            raise MyopiaError("\n".join(failures))
-        album, summary = Album([handed_on(each) for each in done], failures), "\n".join(lines + failures)
-        tally = f"Faces: {', '.join(f'{count} {status}' for status, count in statuses.items())}."
-        shown = {"myopia_views": views, "myopia_note": ["\n".join([tally, *failures, *lines])]}
-        if any(entry.name for entry in done):
-            blocked = [ExecutionBlocker("Protect was given an album: use its album output, or Unpack Album on that.")]
-            return io.NodeOutput(blocked, blocked, summary, album, ui=shown)
-        cloaked = [each.pixels() for each in done]
-        cloaks = (amplify(after[:3] - visible_rgb(each.pixels())) for each, after in zip(entries, cloaked, strict=True))
-        return io.NodeOutput(batched_like(images, cloaked), batched_like(images, cloaks), summary, album, ui=shown)
+            notes = [f"Preset {given['preset']}, {protector}.", *licence_notes(face_model)]
+            store = WorkFolder(outputs() / WORK, receipts())
+            result = protect_album(protector, album, store, options, notes=notes, callback=progress_bar())
+            # A batch with a photo missing would no longer line up with others.
+            if not result.photos or (result.failures and not albums_in(images)):
+                raise MyopiaError("\n".join(result.failure_lines))
+            panel = album_panel(result, backbone.vae)
+
+        cloaking = Cloaking(result, protector.judge)
+        summary = "\n".join([result.headline, *result.lines()])
+        return io.NodeOutput(*_as_images(images, cloaking), summary, NodeAlbum(result.cloaked, cloaking), ui=panel)

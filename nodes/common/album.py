@@ -1,88 +1,89 @@
 """What travels between nodes as photos: IMAGE batches, or albums, whose photos stay on disk until they are needed."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from comfy_api.latest import io
 from torch import Tensor
 
 from ...myopia_core.errors import MyopiaError
-from ...myopia_core.imaging.decoding import Photo, decode
 from ...myopia_core.imaging.lazy import Lazy
-from ...myopia_core.imaging.tensors import thumbnail, to_floats
+from ...myopia_core.imaging.tensors import thumbnail
+
+if TYPE_CHECKING:
+    from ...myopia_core.jobs.sources import Album, Source
+    from .provenance import Cloaking
 
 ALBUM = io.Custom("MYOPIA_ALBUM")
 GLIMPSE = 1024
 
 
 @dataclass(frozen=True)
-class Entry:
-    content: Path | Tensor
-    name: str | None = None  # of the file that it first came from
-    original: "Entry | None" = None  # what it was before Protect
+class NodeAlbum:
+    """The value of an album socket."""
 
-    def read(self) -> Photo:
-        return decode(self.content) if isinstance(self.content, Path) else Photo(self.content)
-
-    def values(self) -> Tensor:
-        """A file's levels, or the tensor."""
-        try:
-            return self.read().values
-        except MyopiaError as error:
-            raise MyopiaError(f"{self.name}: {error}") from error
-
-    def pixels(self) -> Tensor:
-        return to_floats(self.values())
+    album: Album
+    cloaking: Cloaking | None = None  # What Protect did, if it comes from there.
+    whole_input: bool = False  # It is whatever lies in the input folder, which nobody picked.
 
 
-@dataclass(frozen=True)
-class Album:
-    entries: Sequence[Entry]
-    failures: Sequence[str] = ()  # the photos that were lost on the way here
-
-
-Photos = Sequence[Tensor | Album]
+Photos = Sequence[Tensor | NodeAlbum]
 
 
 def photos_input(name: str, tooltip: str, optional: bool = False) -> Any:
     return io.MultiType.Input(name, [io.Image, ALBUM], optional=optional, tooltip=tooltip)
 
 
-def entries_in(values: Photos | None) -> list[Entry]:
-    entries: list[Entry] = []
+def sources_in(values: Photos | None) -> list[Source]:
+    from ...myopia_core.jobs.sources import Source
+
+    sources: list[Source] = []
     for value in values or ():
-        if isinstance(value, Album):
-            entries += value.entries
+        if isinstance(value, NodeAlbum):
+            sources += value.album.sources
         elif value.ndim != 4:
             raise MyopiaError(f"An IMAGE is [batch, height, width, channels]; this one is {list(value.shape)}.")
         else:
-            entries += [Entry(image.movedim(-1, 0)) for image in value]
-    if values is not None and not entries:
+            first = len(sources) + 1
+            sources += [Source(image.movedim(-1, 0), f"Photo {number}") for number, image in enumerate(value, first)]
+    if values is not None and not sources:
         raise MyopiaError("There are no images in the batch.")
-    return entries
+    return sources
 
 
-def failures_in(values: Photos) -> list[str]:
-    return [failure for value in values if isinstance(value, Album) for failure in value.failures]
+def albums_in(values: Photos | None) -> list[NodeAlbum]:
+    return [each for each in values or () if isinstance(each, NodeAlbum)]
 
 
 def photos_in(values: Photos | None) -> Lazy:
-    """Each photo, channels first."""
-    return Lazy(entry.pixels for entry in entries_in(values))
+    """Returns each photo, channels first."""
+    return Lazy(source.pixels for source in sources_in(values))
+
+
+def references_in(values: Photos | None) -> Lazy:
+    """Returns photos that say who the person is. Whatever lies in the input folder cannot say that."""
+    if any(each.whole_input for each in albums_in(values)):
+        raise MyopiaError(
+            "Add a reference first: press New album on References, and pick a photo of the person. "
+            "It is set to '.', the whole input folder, which may hold anyone."
+        )
+    return photos_in(values)
 
 
 def glimpses_in(values: Photos) -> Lazy:
     """For nodes that only illustrate: an album's photos are shrunk, so that the results fit in memory together."""
 
-    def load(entry: Entry) -> Tensor:
-        return thumbnail(entry.pixels(), GLIMPSE) if entry.name else entry.pixels()
+    def load(source: Source) -> Tensor:
+        return thumbnail(source.pixels(), GLIMPSE) if isinstance(source.content, Path) else source.pixels()
 
-    return Lazy(partial(load, entry) for entry in entries_in(values))
+    return Lazy(partial(load, source) for source in sources_in(values))
 
 
 def as_batch(photos: Iterable[Tensor]) -> Tensor:
@@ -91,9 +92,11 @@ def as_batch(photos: Iterable[Tensor]) -> Tensor:
 
 
 def batched_like(values: Photos, photos: Iterable[Tensor]) -> list[Tensor]:
-    """The reverse of `photos_in`: results go back into batches of the lengths that they came in."""
+    """Reverses `photos_in`: results go back into batches of the lengths that they came in."""
+    lengths: list[int] = []
+    for value in values:
+        lengths += [1] * len(value.album.sources) if isinstance(value, NodeAlbum) else [len(value)]
     remaining = iter(photos)
-    lengths = (n for each in values for n in ([1] * len(each.entries) if isinstance(each, Album) else [len(each)]))
     return [as_batch([next(remaining) for _ in range(length)]) for length in lengths if length]
 
 

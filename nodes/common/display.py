@@ -8,11 +8,13 @@ from typing import Any
 from comfy.model_management import throw_exception_if_processing_interrupted
 from comfy.utils import ProgressBar
 from comfy_api.latest import io, ui
+from comfy_execution.utils import get_executing_context
 from server import PromptServer
 from torch import Tensor
 
-from ...myopia_core.imaging.tensors import thumbnail, to_pil
-from ...myopia_core.photos import save_photo
+from ...myopia_core.imaging.encoding import data_url
+from ...myopia_core.imaging.tensors import thumbnail
+from ...myopia_core.photos import save_jpeg, save_photo
 from ...myopia_core.progress import Callback, Progress, smoothed
 from .folders import temporary
 
@@ -22,42 +24,55 @@ PREVIEW_SECONDS = 1.0
 CURVE_POINTS = 200
 
 
+def shown(*parts: dict[str, Any]) -> dict[str, Any]:
+    """Joins what a node shows, and marks it as ours, so that web/runs.js keeps it to its own workflow."""
+    return {"myopia": [True]} | {key: value for part in parts for key, value in part.items()}
+
+
 def curve(losses: Sequence[float]) -> dict[str, Any]:
     """For web/loss.js."""
     values = smoothed(losses)
-    return {"steps": len(losses), "values": values[:: 1 + len(values) // CURVE_POINTS]}
+    return {"myopia_loss": [{"steps": len(losses), "values": values[:: 1 + len(values) // CURVE_POINTS]}]}
 
 
-def progress_bar(node: str | None = None) -> Callback:
-    """Moves the node's bar, shows the work so far, and raises when the user cancels. `node` gets the loss instead."""
-    bar, shown = ProgressBar(TICKS), -PREVIEW_SECONDS
+def progress_bar() -> Callback:
+    """Moves the node's bar, sends the work so far to its panel, and raises when the user cancels."""
+    bar, context, last_sent = ProgressBar(TICKS), get_executing_context(), -PREVIEW_SECONDS
 
     def callback(progress: Progress) -> None:
-        nonlocal shown
+        nonlocal last_sent
         throw_exception_if_processing_interrupted()
-        preview = None
-        if time.monotonic() - shown >= PREVIEW_SECONDS and (progress.preview or progress.losses):
-            if progress.preview and not node:  # on the canvas it would go on hiding the finished samples
-                preview = ("JPEG", to_pil(thumbnail(progress.preview(), PREVIEW_SIDE)), None)
-            if progress.losses and node:
-                server = PromptServer.instance
-                server.send_sync("myopia.loss", {"node": node, **curve(progress.losses())}, server.client_id)
-            shown = time.monotonic()
-        bar.update_absolute(round(progress.fraction * TICKS), preview=preview)
+        bar.update_absolute(round(progress.fraction * TICKS))
+        if not context or time.monotonic() - last_sent < PREVIEW_SECONDS:
+            return
+        if progress.losses:
+            output = curve(progress.losses())
+        elif progress.preview:
+            output = {"myopia_live": [data_url(thumbnail(progress.preview(), PREVIEW_SIDE), "jpeg")]}
+        else:
+            return
+        server = PromptServer.instance
+        message = {"prompt_id": context.prompt_id, "display_node": context.node_id, "output": output}
+        server.send_sync("myopia.progress", message, server.client_id)
+        last_sent = time.monotonic()
 
     return callback
 
 
-def preview(image: Tensor) -> Any:
-    name = f"{uuid.uuid4().hex}.png"
-    save_photo(image, temporary() / name, compression=0)
+def preview(image: Tensor, exact: bool = True) -> Any:
+    """Saves a picture for the page in the host's temporary folder."""
+    name = uuid.uuid4().hex + (".png" if exact else ".jpg")
+    if exact:
+        save_photo(image, temporary() / name, compression=0)
+    else:
+        save_jpeg(image, temporary() / name)
     return ui.SavedResult(name, "", io.FolderType.temp)
 
 
 def previews(images: Iterable[Tensor], longest: int = PREVIEW_SIDE) -> dict[str, Any]:
-    return {"images": [preview(thumbnail(image, longest)) for image in images]}
+    return shown({"images": [preview(thumbnail(image, longest)) for image in images]})
 
 
 def card(headline: str, lines: Sequence[str], tone: str = "") -> dict[str, Any]:
     """For web/card.js."""
-    return {"myopia_card": [{"headline": headline, "lines": list(lines), "tone": tone}]}
+    return shown({"myopia_card": [{"headline": headline, "lines": list(lines), "tone": tone}]})

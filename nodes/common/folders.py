@@ -1,15 +1,18 @@
 """Places in ComfyUI's folders. A workflow may come from a stranger, so no name leads out of them."""
 
-from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import folder_paths
 from comfy_api.latest import io, ui
 
 from ...myopia_core.errors import MyopiaError
 
+if TYPE_CHECKING:
+    from ...myopia_core.jobs.receipts import Receipts
+
+WORK = "private-work"  # Where Protect keeps its photos, so that they outlast the server.
 POSTED = "cloaked"  # Save Photos' folder, unless it is given another
 
 
@@ -30,6 +33,17 @@ def cache(name: str) -> Path:
     return Path(folder_paths.models_dir, "myopia", name)
 
 
+def face_packs() -> Path:
+    """Returns the folder in which InstantID, PuLID, IP-Adapter and ReActor keep theirs."""
+    return Path(folder_paths.models_dir, "insightface", "models")
+
+
+def receipts() -> "Receipts":
+    from ...myopia_core.jobs.receipts import Receipts
+
+    return Receipts(cache("receipts"))
+
+
 def _inside(root: Path, name: str) -> Path | None:
     # Resolving a network path would already contact its server, so drives and roots are refused first.
     path = None if Path(name).anchor or "\0" in name else (root / name).resolve()
@@ -48,20 +62,29 @@ def output_stem(prefix: str) -> Path:
     return stem
 
 
-def numbered(stem: Path, suffix: str = "") -> Iterator[Path]:
-    return (stem.with_name(f"{stem.name}_{number:05}{suffix}") for number in count(1))
+def posted_place(prefix: str) -> tuple[Path, Path, str]:
+    """Splits Save Photos' prefix into the folder to post, a subfolder of that, and a stem.
+
+    The output folder itself holds private things too, so a prefix with no folder gets the usual one.
+    """
+    *folders, stem = output_stem(prefix).relative_to(outputs()).parts
+    root, *deeper = folders or [POSTED]
+    return outputs() / root, Path(*deeper), stem
 
 
 def private_folder(prefix: str) -> Path:
-    """A new numbered folder, for what shows or teaches an uncloaked face."""
-    if output_stem(prefix).relative_to(outputs()).parts[0].casefold() == POSTED:
-        raise MyopiaError(
-            f"output/{POSTED} is for photos that are safe to post. Choose another folder than {prefix!r}."
-        )
-    return next(path for path in numbered(output_stem(prefix)) if not path.exists())
+    """Returns a new numbered folder, for what shows or teaches an uncloaked face."""
+    from ...myopia_core.jobs.safety import posted_folder_around
+
+    stem = output_stem(prefix)
+    top = stem.relative_to(outputs()).parts[0]
+    if top.casefold() == POSTED or posted_folder_around(stem.parent, receipts()):
+        raise MyopiaError(f"output/{top} is for photos that are safe to post. Choose another folder than {prefix!r}.")
+    folders = (stem.with_name(f"{stem.name}_{number:05}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists())
 
 
-def shown(path: Path) -> Any:
+def saved_result(path: Path) -> Any:
     """A saved picture, for the page to show."""
     return ui.SavedResult(path.name, "/".join(path.relative_to(outputs()).parts[:-1]), io.FolderType.output)
 

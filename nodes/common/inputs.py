@@ -21,6 +21,8 @@ UNSET = (-1, "")
 
 def widget(name: str, option: Option, **extra: Any) -> Any:
     shared = {"default": option.default, "tooltip": option.help, **extra}
+    if isinstance(option.default, bool):
+        return io.Boolean.Input(name, **shared)
     if option.choices:
         return io.Combo.Input(name, options=list(option.choices), **shared)
     if isinstance(option.default, str):
@@ -56,6 +58,12 @@ def overrides(kind: type[Options], values: Mapping[str, Any]) -> dict[str, Any]:
     changes = {name: values[name] for name in kind.declared() if values.get(name, "") not in UNSET}
     kind(**changes)
     return changes
+
+
+def scoring_model(given: Mapping[str, Any], name: str = "face_model") -> Any:
+    if given[name] is None:
+        raise MyopiaError(f"This needs a face model. Choose another than 'none' for {name}.")
+    return given[name]
 
 
 def seed_widget() -> Any:

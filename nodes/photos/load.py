@@ -1,24 +1,39 @@
 """The Load Photos and Unpack Album nodes."""
 
-from pathlib import Path
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from comfy_api.latest import io
 
 from ...myopia_core.errors import MyopiaError
-from ...myopia_core.photos import photos_inside
-from ..common.album import ALBUM, Album, Entry, as_batch, photos_in
+from ..common.album import ALBUM, NodeAlbum, as_batch, photos_in
+from ..common.display import shown
 from ..common.folders import input_path, inputs
 from ..common.inputs import CATEGORY
 
+if TYPE_CHECKING:
+    from ...myopia_core.jobs.sources import Album
 
-def _files(folder: str) -> list[Path]:
-    if not input_path(folder).is_dir():
+NOTHING = "(upload or choose)"
+
+
+def _album(folder: str) -> Album:
+    """The input folder's own subfolders are other albums, so only there does it not go deeper."""
+    from ...myopia_core.jobs.sources import find_album
+
+    if folder == NOTHING:
+        raise MyopiaError("Add photos first: press New album on each Load Photos node, or choose a folder there.")
+    path = input_path(folder)
+    if not path.is_dir():
         raise MyopiaError(f"There is no folder {folder!r} in the input folder. Upload photos, or pick another.")
-    if not (files := photos_inside(input_path(folder))):
-        raise MyopiaError(f"There are no photos in input/{folder}. Upload some, or pick another folder.")
-    for file in files:
-        input_path(str(file.relative_to(inputs())))  # it may be a link
-    return files
+    try:
+        album = find_album([path], deep=path != inputs())
+    except MyopiaError as error:
+        raise MyopiaError(f"There are no photos in input/{folder}. Upload some, or pick another folder.") from error
+    for file in album.files:
+        input_path(str(file.relative_to(inputs())))  # It may be a link.
+    return album
 
 
 class MyopiaLoadPhotos(io.ComfyNode):
@@ -29,13 +44,14 @@ class MyopiaLoadPhotos(io.ComfyNode):
             node_id="MyopiaLoadPhotos",
             display_name="Load Photos",
             category=CATEGORY,
-            description="A folder of photos of any size, HEIC too, as an album. The workflow holds no file name.",
+            description="One photo or a folder of them, HEIC too, as an album. The workflow holds no file name.",
+            has_intermediate_output=True,
             inputs=[
                 io.Combo.Input(
                     "folder",
-                    options=[".", *sorted(each.relative_to(inputs()).as_posix() for each in nested)],
-                    default=".",
-                    tooltip="A folder inside ComfyUI's input folder. A dot is that folder itself.",
+                    options=[NOTHING, ".", *sorted(each.relative_to(inputs()).as_posix() for each in nested)],
+                    default=NOTHING,
+                    tooltip="A folder inside ComfyUI's input folder, with its subfolders. A dot is the input folder.",
                 )
             ],
             outputs=[ALBUM.Output("album", display_name="album", tooltip="For any photo input of this pack.")],
@@ -43,22 +59,31 @@ class MyopiaLoadPhotos(io.ComfyNode):
 
     @classmethod
     def validate_inputs(cls, folder: str | None) -> bool | str:
-        """Stands in for the host's check against the list, which a new upload may not be in."""
+        """Stands in for the host's check against the list, which a new upload may not be in.
+
+        All other mistakes wait for the run, since the page shows those errors in our own words.
+        """
         try:
-            return folder is None or bool(_files(str(folder)))  # a linked value is not known yet
+            return folder is None or bool(input_path(str(folder)))  # A linked value is not known yet.
         except MyopiaError as error:
             return str(error)
 
     @classmethod
     def fingerprint_inputs(cls, folder: str | None) -> object:
-        if folder is None:
+        try:
+            album = _album(folder or NOTHING)
+        except MyopiaError:
             return float("nan")
-        return hash(tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in _files(folder)))
+        return hash((*album.others, *((file, file.stat().st_size, file.stat().st_mtime_ns) for file in album.files)))
 
     @classmethod
     def execute(cls, folder: str) -> io.NodeOutput:
-        entries = [Entry(file, file.name) for file in _files(folder)]
-        return io.NodeOutput(Album(entries), ui={"myopia_note": [f"Photos in this album: {len(entries)}"]})
+        album = _album(folder)
+        note = f"Photos in this album: {len(album.sources)}."
+        if album.others:
+            note += f" Other files: {len(album.others)}."
+        value = NodeAlbum(album, whole_input=input_path(folder) == inputs())
+        return io.NodeOutput(value, ui=shown({"myopia_note": [note]}))
 
 
 class MyopiaUnpackAlbum(io.ComfyNode):
@@ -74,7 +99,12 @@ class MyopiaUnpackAlbum(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, album: Album) -> io.NodeOutput:
+    def execute(cls, album: NodeAlbum) -> io.NodeOutput:
         from ...myopia_core.imaging.tensors import visible_rgb
 
-        return io.NodeOutput([as_batch([visible_rgb(photo)]) for photo in photos_in([album])])
+        images = [visible_rgb(photo) for photo in photos_in([album])]
+        if album.cloaking:
+            files = [each.output for each in album.cloaking.result.photos]
+            for file, image in zip(album.album.files, images, strict=True):
+                album.cloaking.vouch_for(files.index(file), image)
+        return io.NodeOutput([as_batch([image]) for image in images])

@@ -1,41 +1,31 @@
 """The Save Photos node."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from itertools import chain, count
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
 
-from ...myopia_core.errors import MyopiaError
-from ...myopia_core.files import write_bytes
 from ...myopia_core.imaging.formats import Format
-from ...myopia_core.progress import Progress
-from ..common.album import Album, Entry, entries_in, failures_in, photos_input
-from ..common.display import progress_bar
-from ..common.folders import POSTED, numbered, output_stem, shown
-from ..common.inputs import CATEGORY, widget
+from ...myopia_core.progress import part
+from ..common.album import Photos, photos_input
+from ..common.display import card, progress_bar
+from ..common.folders import POSTED, described, posted_place, receipts, saved_result
+from ..common.inputs import CATEGORY, singles, widget
+
+if TYPE_CHECKING:
+    from ...myopia_core.jobs.results import AlbumResult
 
 
-def _paths_for(entry: Entry, stem: Path, suffix: str) -> Iterator[Path]:
-    if not entry.name:
-        return numbered(stem, suffix)
-    return (stem.with_name(f"{Path(entry.name).stem}{end}{suffix}") for end in chain([""], map("-{}".format, count(2))))
-
-
-def _save(entry: Entry, stem: Path, chosen: Format, taken: list[Path]) -> Path:
-    """No file is replaced. A named photo that an earlier run saved is not saved twice."""
-    from ...myopia_core.imaging.encoding import encode
-
-    original = entry.original.values() if entry.original and chosen.format != "png" else None
-    content = encode(entry.read(), chosen, original)
-    for path in _paths_for(entry, stem, chosen.suffix):
-        if not path.exists():
-            write_bytes(content, path)
-            break
-        if entry.name and path not in taken and path.read_bytes() == content:
-            break
-    return path
+def _named(result: AlbumResult, names: Iterator[str]) -> AlbumResult:
+    """A photo that came as an IMAGE has no name of its own, and takes the next of `names`."""
+    photos = [
+        each if each.source.file else replace(each, source=replace(each.source, name=next(names)))
+        for each in result.photos
+    ]
+    return replace(result, photos=photos)
 
 
 class MyopiaSavePhotos(io.ComfyNode):
@@ -45,32 +35,37 @@ class MyopiaSavePhotos(io.ComfyNode):
             node_id="MyopiaSavePhotos",
             display_name="Save Photos",
             category=CATEGORY,
-            description="Saves files that hold pixels only. Save Image embeds the workflow, seed and source's name.",
+            description="Saves the cloaked photos that are ready to post, and puts the rest aside for review.",
+            is_input_list=True,
             is_output_node=True,
             inputs=[
-                photos_input("images", "The cloaked photos. For jpeg and webp, use Protect's album."),
+                photos_input("images", "Protect's album or images, unchanged. Anything else is refused."),
                 io.String.Input(
                     "filename_prefix",
                     default=f"{POSTED}/photo",
                     tooltip="Folder and name inside the output folder. An album's photos keep their own names. "
-                    "No file is replaced.",
+                    "No file is lost.",
                 ),
                 *(widget(name, option, optional=True) for name, option in Format.declared().items()),
             ],
         )
 
     @classmethod
-    def execute(cls, images: Any, filename_prefix: str, **options: Any) -> io.NodeOutput:
-        entries, failures, saved = entries_in([images]), failures_in([images]), list[Path]()
-        stem, chosen, callback = output_stem(filename_prefix), Format(**options), progress_bar()
-        if isinstance(images, Album) and not all(entry.original for entry in entries):
-            raise MyopiaError("This album has not been through Protect, so nothing was saved. Is Protect bypassed?")
-        for index, entry in enumerate(entries):
-            try:
-                saved.append(_save(entry, stem, chosen, saved))
-            except MyopiaError as error:
-                failures.append(f"{entry.name or f'Photo {index + 1}'} was NOT saved: {error}")
-            callback(Progress((index + 1) / len(entries)))
-        if failures:
-            raise MyopiaError("\n".join([*failures, f"Saved {len(saved)} of {len(saved) + len(failures)}."]))
-        return io.NodeOutput(ui=ui.SavedImages([shown(path) for path in saved]))
+    def execute(cls, images: Photos, **rest: Any) -> io.NodeOutput:
+        from ...myopia_core.jobs.album import export_album
+        from ...myopia_core.jobs.destination import Destination
+        from ...myopia_core.jobs.results import joined
+        from ..common.provenance import cloakings_of
+
+        options = singles(rest)
+        root, subfolder, stem = posted_place(options.pop("filename_prefix"))
+        cloakings = cloakings_of(images)
+        destination = Destination(root, Format(**options), receipts(), subfolder=subfolder)
+        names, callback = destination.unused_names(stem), progress_bar()
+        result = joined(
+            export_album(_named(each.result, names), each.judge, destination, part(callback, index, len(cloakings)))
+            for index, each in enumerate(cloakings)
+        )
+        lines = [*result.directions(destination, described), *result.failure_lines, *result.other_lines]
+        on_node = card(result.headline, lines, result.tone)
+        return io.NodeOutput(ui=on_node | {"images": [saved_result(each.output) for each in result.ready]})

@@ -15,7 +15,7 @@ from myopia_core.cli import main
 from myopia_core.errors import MyopiaError
 from myopia_core.faces.model import FaceModel
 from myopia_core.imaging.tensors import quantise
-from myopia_core.jobs.check import split_photos
+from myopia_core.jobs.evidence import split_photos
 from myopia_core.photos import load_photo, save_photo
 from myopia_core.probe.probe import probe
 from myopia_core.report.findings import Evidence, Run, assess

@@ -4,6 +4,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from myopia_core.jobs.settings import ModelChoice
 from scripts.myopia_tab import build
 
 
@@ -13,7 +14,7 @@ class Host:
     @contextmanager
     def job(self, with_model):
         self.stopped = False
-        yield {"model": sys.argv[2], "model_config": {"sd1": sys.argv[3]}, "device": "cpu"} if with_model else {}
+        yield ModelChoice(model=sys.argv[2], config={"sd1": sys.argv[3]}, device="cpu") if with_model else ModelChoice()
 
     def interrupt(self):
         self.stopped = True

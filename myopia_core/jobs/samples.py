@@ -1,22 +1,18 @@
 """A folder of samples, with the loss curve that made them."""
 
-from __future__ import annotations
-
 import json
 import math
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from torch import Tensor
 
 from ..errors import MyopiaError
 from ..files import write_text
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from ..jobs.receipts import Receipts
-    from ..report.findings import Run
+from ..photos import load_photo, load_photos, save_photo
+from ..report.findings import Run
+from .receipts import Receipts, release
 
 LOSS = "loss.json"
 LORA = "lora.safetensors"
@@ -28,8 +24,6 @@ def earlier_run(folder: Path) -> list[Path]:
 
 
 def save_run(samples: Sequence[Tensor], losses: Sequence[float], folder: Path) -> list[Path]:
-    from ..photos import save_photo
-
     for file in earlier_run(folder):  # or its samples would be scored with this run's
         file.unlink()
     files = [folder / f"sample_{index + 1:04}.png" for index in range(len(samples))]
@@ -40,9 +34,6 @@ def save_run(samples: Sequence[Tensor], losses: Sequence[float], folder: Path) -
 
 
 def load_run(folder: Path) -> Run:
-    from ..photos import load_photos
-    from ..report.findings import Run
-
     losses = []
     if (folder / LOSS).exists():
         try:
@@ -54,17 +45,16 @@ def load_run(folder: Path) -> Run:
 
 def kept_run(out: Path, receipts: Receipts, name: str, key: str, make: Callable[[], Run]) -> Run:
     """A check's run, saved under `out`. If an earlier check's folder still holds it unchanged, it comes from there."""
-    from ..photos import load_photo
-    from ..report.findings import Run
-
-    folder, earlier = out / f"{name}-samples", receipts.find(key, [])
-    if earlier and receipts.find(key, files := [Path(each) for each in earlier["files"]]):
+    folder = out / f"{name}-samples"
+    earlier = receipts.find(release(), key)
+    files = [Path(each) for each in earlier["files"]] if earlier else []
+    if earlier and receipts.find(release(), key, *files):
         print(f"The {name} run is reused from {files[0].parent}.", file=sys.stderr)
         run = Run([load_photo(file) for file in files], earlier["losses"])
     else:
         run = make()
     files = save_run(run.samples, run.losses, folder)
     facts = {"files": [str(file.resolve()) for file in files], "losses": list(run.losses)}
-    for contents in (files, []):
-        receipts.note(key, contents, facts)
+    receipts.note(facts, release(), key, *files)
+    receipts.note(facts, release(), key)
     return run

@@ -1,0 +1,41 @@
+"""The flags that name face models and choose faces."""
+
+import argparse
+from pathlib import Path
+
+from ..faces.packs import CHECKING_PACKS, LICENCE, PACKS
+from ..jobs.settings import CHOICE_HELP, AlbumSettings, TypedChoices
+from .common import add_options, add_reference
+
+
+def add_face_model(parser: argparse.ArgumentParser, *, several: bool, otherwise: str = PACKS[0]) -> None:
+    parser.add_argument(
+        "--face-model",
+        action="append" if several else "store",
+        metavar="DIR",
+        help=f"a folder of .onnx files in InsightFace's format, or one of {', '.join(PACKS)} to download"
+        f"{'; may be repeated' if several else ''} (default: $MYOPIA_FACE_MODEL, or "
+        f"{' and '.join(CHECKING_PACKS) if several else otherwise}). {LICENCE}",
+    )
+    if several:
+        parser.add_argument(
+            "--optimised-against",
+            metavar="DIR",
+            help="the face model that protect used, whose score cannot alone give 'protected' (default: the first "
+            "--face-model, unless the cloaked photos do not fool it)",
+        )
+
+
+def add_choices(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("whom to cloak (default: every face)")
+    add_reference(group, "clean photos of whom to cloak, which the surrogate also learns. May be repeated")
+    add_options(group, {"reference_face": AlbumSettings.declared()["reference_face"]})
+    for name, shape in (("include", "[PHOTO:]N,N"), ("exclude", "[PHOTO:]N,N"), ("add", "[PHOTO:]X,Y")):
+        group.add_argument(f"--{name}", action="append", default=[], metavar=shape, help=CHOICE_HELP[name])
+    group.add_argument(
+        "--mask", type=Path, action="append", default=[], metavar="FILE_OR_FOLDER", help=CHOICE_HELP["mask"]
+    )
+
+
+def typed_choices(args: argparse.Namespace) -> TypedChoices:
+    return TypedChoices(include=args.include, exclude=args.exclude, add=args.add, masks=args.mask)

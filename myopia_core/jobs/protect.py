@@ -1,0 +1,68 @@
+"""Cloaking files into a folder, for hosts that leave the loading of models to the core."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..cloak.protect import Protector
+from ..cloak.settings import DEFAULT_PRESET, PRESETS
+from ..imaging.formats import Format
+from ..photos import find_photos, load_photos
+from ..progress import Callback, silent
+from .album import Team, protect_album
+from .choices import with_choices
+from .destination import Destination
+from .models import face_model_for, licence_notes, load_model, load_other_models
+from .receipts import Receipts
+from .results import AlbumResult
+from .settings import AlbumSettings, ModelChoice, TypedChoices
+from .sources import find_album
+
+
+@dataclass(frozen=True)
+class Protected:
+    album: AlbumResult
+    destination: Destination
+    model: str
+    face_model: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProtectRequest:
+    photos: Sequence[Path]
+    out: Path
+    preset: str = DEFAULT_PRESET
+    changes: dict[str, object] = field(default_factory=dict)  # To the preset, by the settings' names.
+    seed: int = 0
+    references: Sequence[Path] = ()
+    choices: TypedChoices = field(default_factory=TypedChoices)
+    face_model: str | None = None
+    models: ModelChoice = field(default_factory=ModelChoice)
+    album: AlbumSettings = field(default_factory=AlbumSettings)
+    format: Format = field(default_factory=Format)
+    overwrite: bool = False
+
+
+def protect_files(request: ProtectRequest, callback: Callback = silent, team: Team | None = None) -> Protected:
+    """Checks the request, loads the models, and cloaks the photos. Only the ready ones reach `request.out`."""
+    settings = PRESETS[request.preset].changed(request.changes)
+    destination = Destination.at(request.out, request.format, Receipts(), request.overwrite)
+    album = find_album(request.photos, skipping=[*destination.folders, *request.choices.masks])
+    album = with_choices(album, request.choices)
+    references = find_photos(request.references)
+    destination.require_usable(album.files + references)
+
+    face_model = face_model_for(request.face_model, needed=settings.needs_face_model)
+    backbone = load_model(request.models)
+    protector = Protector(
+        backbone,
+        settings,
+        seed=request.seed,
+        references=load_photos(references),
+        reference_face=request.album.reference_face,
+        face_model=face_model,
+        others=load_other_models(request.models),
+    )
+    notes = [f"Preset {request.preset}, {protector}.", *licence_notes(face_model)]
+    result = protect_album(protector, album, destination, request.album, notes=notes, callback=callback, team=team)
+    return Protected(result, destination, backbone.name, face_model.name if face_model else None)

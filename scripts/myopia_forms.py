@@ -1,0 +1,91 @@
+"""The fields of the tab's forms, and their values as the jobs take them. They work in gradio 3.41 and 4."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from myopia_core.errors import MyopiaError
+from myopia_core.faces.packs import LICENCE, NONE, PACKS
+from myopia_core.options import Option
+
+Fields = dict[str, Any]
+
+
+def label_of(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def fields(options: Mapping[str, Option], filled: bool = False) -> Fields:
+    """Makes a field for each option. Unless they are `filled` they start empty, which leaves the setting as it is."""
+    made = {}
+    for name, option in options.items():
+        texts = {"label": label_of(name), "info": option.help}
+        value = str(option.default) if filled else ""
+        if isinstance(option.default, bool):
+            made[name] = gr.Checkbox(option.default, **texts)
+        elif option.choices:
+            made[name] = gr.Dropdown([*([] if filled else [""]), *option.choices], value=value, **texts)
+        else:
+            made[name] = gr.Textbox(value, lines=1 + str(option.default).count("\n"), **texts)
+    return made
+
+
+def more_fields(options: Mapping[str, Option]) -> Fields:
+    with gr.Accordion("More settings", open=False):
+        return fields(options)
+
+
+def face_model_field(*, optional: bool = False) -> Fields:
+    names = [name for name in (os.environ.get("MYOPIA_FACE_MODEL"), *PACKS, optional and NONE) if name]
+    return fields({"face_model": Option(names[0], f"Downloaded on first use. {LICENCE}", choices=(*names,))}, True)
+
+
+def photos_field(label: str) -> Any:
+    """It takes files, because gradio's Image would re-encode them and cannot read HEIC."""
+    return gr.File(label=label, file_count="multiple")
+
+
+class Filled:
+    """What a form holds when its button is pressed."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = values
+
+    def files(self, name: str, needed: str = "") -> list[Path]:
+        """`needed` is what to ask for if there are none."""
+        files = [Path(each.name) for each in self._values[name] or ()]
+        if needed and not files:
+            raise MyopiaError(f"Add {needed} first.")
+        return files
+
+    def one_photo(self) -> Path:
+        photo, *more = self.files("photos", "a photo")
+        if more:
+            raise MyopiaError("This shows one photo at a time. Remove the others.")
+        return photo
+
+    def text(self, name: str) -> str:
+        return (self._values[name] or "").strip()
+
+    def lines(self, name: str) -> list[str]:
+        return [line.strip() for line in self.text(name).splitlines() if line.strip()]
+
+    def settings(self, options: Mapping[str, Option]) -> dict[str, Any]:
+        """Returns those of the options that were filled in."""
+        values = {}
+        for name, option in options.items():
+            if isinstance(option.default, bool):
+                values[name] = self._values[name]
+            elif text := self.text(name):
+                values[name] = option.parse(label_of(name), text)
+        return values
+
+    def without_upload_folders(self, text: str) -> str:
+        """Gradio's folder for an upload means nothing to anyone, so messages name only the file."""
+        for value in self._values.values():
+            for file in value if isinstance(value, list) else ():
+                text = text.replace(file.name, Path(file.name).name)
+        return text

@@ -1,0 +1,218 @@
+"""What each of the tab's forms holds, and the job that it calls."""
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import ZipFile
+
+import gradio as gr
+
+from myopia_core.cloak.settings import (
+    DEFAULT_PRESET,
+    PRESETS,
+    TRANSFORM_LIST,
+    CloakSettings,
+    MaskSettings,
+    parse_transforms,
+)
+from myopia_core.imaging.formats import Format
+from myopia_core.jobs.settings import CHOICE_HELP, AlbumSettings, ModelChoice, TypedChoices
+from myopia_core.options import SEED, Option
+from myopia_core.probe.settings import ProbeSettings
+from myopia_core.progress import Callback
+from scripts.myopia_forms import Fields, Filled, face_model_field, fields, more_fields, photos_field
+
+EOT = {"eot": Option("", f"{TRANSFORM_LIST}.")}
+SEEDED = {"seed": SEED}
+CHANGES = CloakSettings.declared() | MaskSettings.declared()
+TYPED = ("include", "exclude", "add")
+PROBE_FIRST = ("method", "prompts")
+
+
+@dataclass(frozen=True)
+class Shown:
+    text: str
+    pictures: Sequence[Path] = ()
+    downloads: Sequence[Path] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a job is given."""
+
+    form: Filled
+    outputs: Path
+    models: ModelChoice
+    callback: Callback
+
+    def private_folder(self) -> Path:
+        return self.outputs / "private" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+
+
+@dataclass(frozen=True)
+class Form:
+    name: str
+    title: str
+    button: str
+    layout: Callable[[], Fields]
+    job: Callable[[Run], Shown]
+    uses_checkpoint: bool = False
+    pictures: str = "Results (private)"
+    downloads: str = ""
+
+
+def _choice_fields() -> Fields:
+    with gr.Accordion("Whom to cloak (default: every face)", open=False):
+        made = {"reference": photos_field("Photos of that person")}
+        made |= fields({"reference_face": AlbumSettings.declared()["reference_face"]})
+        made |= fields({name: Option("", f"{CHOICE_HELP[name]} One photo a line.") for name in TYPED})
+        made["masks"] = photos_field("Masks")
+        gr.Markdown(CHOICE_HELP["mask"])
+    return made
+
+
+def _choices(form: Filled) -> TypedChoices:
+    include, exclude, add = (form.lines(name) for name in TYPED)
+    return TypedChoices(include=include, exclude=exclude, add=add, masks=form.files("masks"))
+
+
+def _protect_fields() -> Fields:
+    preset = Option(DEFAULT_PRESET, "From subtle to strong, it shows more and protects more.", choices=(*PRESETS,))
+    made = {"photos": photos_field("Photos")} | fields({"preset": preset}, True) | face_model_field(optional=True)
+    made |= _choice_fields()
+    rest = SEEDED | Format.declared() | AlbumSettings.declared() | CHANGES | EOT
+    return made | more_fields({name: each for name, each in rest.items() if name not in made})
+
+
+def _protect(run: Run) -> Shown:
+    from myopia_core.jobs.protect import ProtectRequest, protect_files
+
+    form = run.form
+    eot = {"eot": parse_transforms(form.text("eot"))} if form.text("eot") else {}
+    request = ProtectRequest(
+        photos=form.files("photos", "photos"),
+        out=run.outputs / "cloaked",
+        preset=form.text("preset"),
+        changes=form.settings(CHANGES) | eot,
+        references=form.files("reference"),
+        choices=_choices(form),
+        face_model=form.text("face_model"),
+        models=run.models,
+        album=AlbumSettings(**form.settings(AlbumSettings.declared())),
+        format=Format(**form.settings(Format.declared())),
+        **form.settings(SEEDED),
+    )
+    protected = protect_files(request, run.callback)
+    album = protected.album
+    directions = album.directions(protected.destination, lambda folder: f"outputs/myopia/{folder.name}")
+    proofs = [each.proof for each in [*album.for_review, *album.ready] if each.proof]
+    files = [each.output for each in album.ready]
+    if len(files) > 1:
+        files.insert(0, _zipped(files, run.outputs / "all-cloaked-photos.zip"))
+    return Shown("\n".join([album.headline, *album.lines(), *directions]), proofs, files)
+
+
+def _zipped(files: Sequence[Path], target: Path) -> Path:
+    with ZipFile(target, "w") as archive:
+        for file in files:
+            archive.write(file, file.name)
+    return target
+
+
+def _faces(run: Run) -> Shown:
+    from myopia_core.jobs.faces import find_faces
+
+    found = find_faces(
+        run.form.files("photos", "photos"),
+        run.private_folder(),
+        references=run.form.files("reference"),
+        choices=_choices(run.form),
+        face_model=run.form.text("face_model"),
+        callback=run.callback,
+        **run.form.settings({"reference_face": AlbumSettings.declared()["reference_face"]}),
+    )
+    lines = [*(f"{each.name} was NOT read: {each.reason}" for each in found.failures), *map(str, found.photos)]
+    return Shown("\n".join(lines), [each.picture for each in found.photos if each.picture])
+
+
+def _mask(run: Run) -> Shown:
+    from myopia_core.jobs.previews import show_mask
+
+    picture = run.private_folder() / "mask.png"
+    settings = MaskSettings(**run.form.settings(MaskSettings.declared()))
+    coverage = show_mask(run.form.one_photo(), picture, settings, over_photo=True)
+    return Shown(f"The mask covers {coverage:.0%}. The noise may go where the photo is tinted pink.", [picture])
+
+
+def _eot(run: Run) -> Shown:
+    from myopia_core.jobs.previews import show_transforms
+
+    picture = run.private_folder() / "eot.png"
+    transforms = parse_transforms(run.form.text("eot")) if run.form.text("eot") else None
+    names = show_transforms(run.form.one_photo(), picture, transforms, **run.form.settings(SEEDED))
+    return Shown(f"The photo after {', '.join(names) or 'nothing'}.", [picture])
+
+
+def _probe_fields() -> Fields:
+    declared = ProbeSettings.declared() | SEEDED
+    first = {name: declared.pop(name) for name in PROBE_FIRST}
+    return {"photos": photos_field("Training photos")} | fields(first, True) | more_fields(declared)
+
+
+def _probe(run: Run) -> Shown:
+    from myopia_core.jobs.probe import probe_files
+
+    photos = run.form.files("photos", "training photos")
+    settings = ProbeSettings(**run.form.settings(ProbeSettings.declared()))
+    folder = run.private_folder()
+    done = probe_files(photos, folder, run.models, settings, callback=run.callback, **run.form.settings(SEEDED))
+    return Shown(f"{done.probed} They are in outputs/myopia/private/{folder.name}.", done.samples)
+
+
+def _score_fields() -> Fields:
+    photos = {"photos": photos_field("Images to score"), "reference": photos_field("Clean photos of the person")}
+    return photos | face_model_field()
+
+
+def _score(run: Run) -> Shown:
+    from myopia_core.jobs.score import score_files
+
+    sheet = run.private_folder() / "scores.png"
+    images, references = run.form.files("photos", "images"), run.form.files("reference", "clean photos of the person")
+    scored = score_files(images, references, face_model=run.form.text("face_model"), sheet=sheet, callback=run.callback)
+    return Shown("\n".join([str(scored.score), *scored.lines()]), [sheet])
+
+
+FORMS = [
+    Form(
+        "protect",
+        "Protect",
+        "Cloak",
+        _protect_fields,
+        _protect,
+        uses_checkpoint=True,
+        pictures="Before and after (private)",
+        downloads="Ready to post",
+    ),
+    Form(
+        "faces",
+        "Faces",
+        "Number the faces",
+        lambda: {"photos": photos_field("Photos")} | face_model_field() | _choice_fields(),
+        _faces,
+    ),
+    Form(
+        "mask",
+        "JND mask",
+        "Show the mask",
+        lambda: {"photos": photos_field("One photo")} | fields(MaskSettings.declared(), True),
+        _mask,
+    ),
+    Form(
+        "eot", "EoT", "Show one draw", lambda: {"photos": photos_field("One photo")} | fields(EOT | SEEDED, True), _eot
+    ),
+    Form("probe", "Probe", "Train and sample", _probe_fields, _probe, uses_checkpoint=True),
+    Form("score", "Score", "Score them", _score_fields, _score),
+]
