@@ -1,8 +1,10 @@
 """Cheap changes to the `fast` preset that give a known status. Retune them here when the face layer changes."""
 
-READY = {"steps": 1, "size": 64, "surrogate_steps": 0, "identity_ratio": 24}  # a face comes out "cloaked"
-WEAK = {"steps": 1, "size": 64, "surrogate_steps": 0, "identity_ratio": 0.01}  # a face comes out "weakly cloaked"
-NOISE = {"steps": 1, "size": 64, "surrogate_steps": 0, "identity_ratio": 0}  # no face layer, so the cheapest
+_CHEAP = {"steps": 1, "size": 64, "surrogate_steps": 0}
+
+READY = _CHEAP | {"identity_ratio": 8}  # A face comes out "cloaked".
+WEAK = _CHEAP | {"identity_ratio": 1, "budget": 1}  # A face comes out "weakly cloaked".
+NOISE = _CHEAP | {"identity_ratio": 0}  # A face comes out "noise only", in the least time.
 
 
 def flags(changes):
