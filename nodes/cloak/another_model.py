@@ -16,7 +16,7 @@ class MyopiaAnotherModel(io.ComfyNode):
             category=CATEGORY,
             description="One more model or VAE for the cloak to be optimised against, since the attacker picks theirs.",
             inputs=[
-                io.Vae.Input("vae", tooltip="Alone, it serves the identity term, which needs no more than a VAE."),
+                io.Vae.Input("vae", tooltip="Alone, it serves the face layer, which needs no more than a VAE."),
                 io.Model.Input("model", optional=True, tooltip="With its clip, it serves the noise too."),
                 io.Clip.Input("clip", optional=True, tooltip="The model's text encoder."),
                 MORE_MODELS.Input("more_models", optional=True, tooltip="An earlier Another Model."),
