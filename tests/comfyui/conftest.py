@@ -1,3 +1,23 @@
+import shutil
+from contextlib import ExitStack
+
+import pytest
+
+from myopia_core.faces.packs import PACKS
 from support.host import import_host
+from support.server import serving
+from support.weights import face_pack
 
 import_host()
+
+
+@pytest.fixture(scope="session")
+def restarted(server, tmp_path_factory):
+    """A second server on the same folders. No variable names its face model, and the default one is on its disk."""
+    shutil.copytree(face_pack(), server.base / "models/insightface/models" / PACKS[0], dirs_exist_ok=True)
+    own_temp = "--temp-directory", str(tmp_path_factory.mktemp("restarted"))
+    with ExitStack() as stack:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delenv("MYOPIA_FACE_MODEL")
+            running = stack.enter_context(serving(server.base, "--cpu", *own_temp, log="restarted.txt"))
+        yield running

@@ -45,7 +45,7 @@ class Run:
     outputs: dict = field(default_factory=dict)
     cached: list = field(default_factory=list)
     progress: list = field(default_factory=list)
-    previews: list = field(default_factory=list)
+    live: list = field(default_factory=list)  # what was sent to the panels while their nodes ran
     starts: dict = field(default_factory=dict)  # when each node began, and last when the run ended
 
     def seconds(self, node):
@@ -70,7 +70,6 @@ class Server:
             while not run.ending:
                 message = connection.recv()
                 if isinstance(message, bytes):
-                    run.previews.append(message[8:])
                     continue
                 kind, content = (json.loads(message)[key] for key in ("type", "data"))
                 if kind in ("executing", "execution_success"):
@@ -78,6 +77,8 @@ class Server:
                 if kind == "progress":
                     run.progress.append(content)
                     on_progress(content)
+                elif kind == "myopia.progress":
+                    run.live.append(content["output"])
                 elif kind == "executed":
                     run.outputs.setdefault(content["node"], content["output"])
                 elif kind == "execution_cached":
@@ -117,8 +118,8 @@ def listening(command_for, log, **options):
 
 
 @contextmanager
-def serving(base, *arguments):
-    with listening(lambda port: command(base, "--port", port, *arguments), base / "log.txt") as (port, pid):
+def serving(base, *arguments, log="log.txt"):
+    with listening(lambda port: command(base, "--port", port, *arguments), base / log) as (port, pid):
         yield Server(base, port, pid)
 
 
