@@ -130,5 +130,6 @@ def _encode(photo: Photo, original: Photo, report: CloakReport, chosen: Format, 
     kept = kept_share(original.values, photo.values, saved)
     if kept < LEAST_KEPT:
         reason = f"{chosen.format} at quality {chosen.quality} keeps only {kept:.0%} of the cloak."
-        report = report.with_problem(Problem(reason, "Raise the quality, or use png."))
+        next_step = "Raise the quality, or use png." if chosen.quality < 100 else "Use png."
+        report = report.with_problem(Problem(reason, next_step))
     return Encoded(content, report, original.values, saved)

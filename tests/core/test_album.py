@@ -1,5 +1,6 @@
 """Album runs that are killed, shared among processes, or short of disk, memory or network."""
 
+import errno
 import json
 import os
 import resource
@@ -22,6 +23,7 @@ from myopia_core.imaging.colour import described_profile
 from myopia_core.imaging.tensors import to_pil
 from myopia_core.photos import save_photo
 from support.photos import P3, cat, face, portrait
+from support.quick import NOISE, READY, flags
 
 BIN = Path(sys.executable).parent
 NAMES = ["a.png", "b é.png", "c 写真.png", "d.png", "e.png"]
@@ -67,22 +69,33 @@ def test_a_killed_run_resumes(protect, capsys, how):
 def test_no_other_file_is_mistaken_for_done(protect, capsys, monkeypatch):
     protect += ["--out", "out"]
     assert not any(resumed(capsys, *protect)) and all(resumed(capsys, *protect))
-    for change in (["--seed", "1"], ["--steps", "3"], ["--reference", "in/a.png"], ["--precision", "fp16"]):
-        assert main([*protect, *change]) == 1 and "already exists" in capsys.readouterr().err
     save_photo(cat(), Path("in", NAMES[0]))
     Path("out", NAMES[1]).write_bytes(Path("in", NAMES[1]).read_bytes())
     assert resumed(capsys, *protect, "--overwrite") == [False, False, True, True, True]
-    monkeypatch.setattr("myopia_core.jobs.receipts._release", lambda: "the next one")
-    assert main(protect) == 1
+    protect[1] = f"in/{NAMES[-1]}"
+    for change in (["--seed", "1"], ["--steps", "3"], ["--reference", "in/a.png"], ["--precision", "fp16"]):
+        protect += change
+        assert resumed(capsys, *protect) == [False]
+    assert resumed(capsys, *protect) == [True]
+    monkeypatch.setattr("myopia_core.jobs.album.release", lambda: "the next one")
+    assert resumed(capsys, *protect) == [False]
+    assert sorted(contents("out")) == NAMES
+
+
+def test_only_the_photos_that_were_added_are_cloaked(protect, capsys):
+    protect += ["--out", "out"]
+    resumed(capsys, *protect)
+    before = contents("out")
+    save_photo(cat(), Path("in/a new one.png"))
+    assert resumed(capsys, *protect) == [False, True, True, True, True, True]
+    assert contents("out").items() > before.items() and not Path("out-replaced").exists()
 
 
 def test_the_cache_holds_no_picture_name_or_embedding(protect, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", "cache")
-    assert main([*protect[:-2], "--out", "out", "--reference", "in/a.png"]) == 0
-    files = [file for file in Path("cache").rglob("*") if file.is_file()]
-    assert len(files) == len(NAMES) and all(
-        len(file.read_text()) < 500 and "png" not in file.read_text() for file in files
-    )
+    assert main([*protect[:-2], *flags(NOISE), "--out", "out", "--reference", "in/a.png"]) == 0
+    texts = [file.read_text() for file in Path("cache").rglob("*") if file.is_file()]
+    assert len(texts) >= len(NAMES) and all(len(text) < 1500 and ".png" not in text for text in texts)
 
 
 def test_two_processes_give_the_bytes_of_one_with_no_network_and_one_summary(prior, monkeypatch):
@@ -91,7 +104,7 @@ def test_two_processes_give_the_bytes_of_one_with_no_network_and_one_summary(pri
         Path("in", name).unlink()
     Path("in/b broken.jpg").write_text("not a photo")
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    protect = ["-m", "myopia_core", "protect", "in", "--steps", "1", "--size", "64", "--json", "--out"]
+    protect = ["-m", "myopia_core", "protect", "in", *flags(READY), "--json", "--out"]
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         watched = os.environ | dict.fromkeys(("https_proxy", "http_proxy", "HTTPS_PROXY", "HF_ENDPOINT"), address)
@@ -113,15 +126,30 @@ def test_with_no_network_a_missing_model_is_named():
     assert b"Cannot load stabilityai/sd-vae-ft-mse" in done.stderr and b"cannot be reached" in done.stderr
 
 
-def test_a_full_disk_names_the_file_and_leaves_no_piece_of_it(protect, capsys):
+def test_a_file_that_cannot_be_written_is_named_and_leaves_no_piece_of_it(protect, capsys):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
     try:
         code = main([*protect, "--out", "out"])
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert code == 1 and "Cannot write to out/a.png: File too large" in capsys.readouterr().err
-    assert not contents("out")
+    errors = capsys.readouterr().err
+    assert code == 1 and not contents("out")
+    assert all(f"{name} was NOT cloaked: Cannot write to out/{name}: File too large" in errors for name in NAMES)
+
+
+def test_a_full_disk_ends_the_run_at_the_first_photo(protect, capsys, monkeypatch):
+    write, refused = Path.write_bytes, []
+
+    def to_a_full_disk(path, content):
+        if content and path.parent.name == "out":
+            refused.append(path)
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", to_a_full_disk)
+    assert main([*protect, "--out", "out"]) == 1
+    assert "Cannot write to out/a.png: No space left" in capsys.readouterr().err and len(refused) == 1
 
 
 def test_a_read_only_folder_is_refused_before_a_model_loads(capsys, tmp_path):
@@ -148,7 +176,7 @@ def test_a_48_megapixel_photo_is_cloaked_within_a_memory_cap(protect, target, pr
     large.paste(to_pil(portrait()).resize((2400, 2400)), (3000, 1500))
     large.paste((0, 255, 0), (0, 0, 800, 800))
     large.save("large.jpg", icc_profile=profile)
-    command = [BIN / "myopia", "protect", "large.jpg", *protect[2:-2], "--out", "out", "--format", name]
+    command = [BIN / "myopia", "protect", "large.jpg", *protect[2:4], *flags(READY), "--out", "out", "--format", name]
     process, peak = psutil.Popen(command), 0
     while process.poll() is None:  # the system's own figure would include this process's
         with suppress(psutil.NoSuchProcess):

@@ -166,7 +166,9 @@ def test_a_one_step_check_is_inconclusive_and_its_runs_share_their_seeds(myopia,
 
 def test_a_second_check_trains_only_on_what_changed(myopia, tiny_folder, monkeypatch):
     trained = []
-    monkeypatch.setattr("myopia_core.jobs.check.probe", lambda *args, **more: trained.append(1) or probe(*args, **more))
+    monkeypatch.setattr(
+        "myopia_core.jobs.evidence.probe", lambda *args, **more: trained.append(1) or probe(*args, **more)
+    )
     folder("clean", [stranger(), portrait()])
 
     def check(out, photo, *flags):

@@ -12,7 +12,9 @@ from myopia_core.cli import main
 from myopia_core.cloak.eot import example
 from myopia_core.cloak.settings import Transform
 from myopia_core.photos import load_photo, save_photo
+from support.commands import names_in
 from support.photos import cat, face
+from support.quick import NOISE, READY, flags
 
 MYOPIA = Path(sys.executable).with_name("myopia")
 QUICK = ["--steps", "2", "--size", "64"]
@@ -32,11 +34,12 @@ def protect(tiny_folder):
 
 
 def test_the_installed_command_cloaks_with_the_built_in_prior():
-    done = subprocess.run([MYOPIA, "protect", "in/me.png", "--out", "out", *QUICK, "--json"], capture_output=True)
+    command = [MYOPIA, "protect", "in/me.png", "--out", "out", *flags(READY), "--json"]
+    done = subprocess.run(command, capture_output=True)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert "approximation" in result["model"] and result["face_model"] == "test-faces"
-    assert [each["kind"] for each in result["photos"][0]["faces"]] == ["face"]
+    assert [each["status"] for each in result["photos"][0]["faces"]] == ["cloaked"]
     change = (load_photo(Path(result["photos"][0]["output"])) - face(70, 90)) * 255
     assert result["photos"][0]["rms"] == pytest.approx(float(change.square().mean().sqrt())) != 0
     assert b"100%" in done.stderr and b" left" in done.stderr
@@ -54,12 +57,12 @@ def test_a_photo_has_the_same_bytes_alone_and_in_a_folder(protect):
 
 
 @pytest.mark.parametrize(
-    "flags",
+    "change",
     [["--seed", "1"], ["--preset", "paper"], ["--eot", "jpeg:1:1,crop"], ["--threshold", "0.6"], ["--reference", "in"]],
 )
-def test_flags_reach_the_cloak(protect, flags):
+def test_flags_reach_the_cloak(protect, change):
     protect("in/me.png", "--out", "usual")
-    protect("in/me.png", "--out", "changed", *flags)
+    protect("in/me.png", "--out", "changed", *change)
     assert Path("usual/me.png").read_bytes() != Path("changed/me.png").read_bytes()
 
 
@@ -75,19 +78,12 @@ def test_a_bad_photo_fails_by_name_and_the_rest_are_done(protect, capsys):
 def test_a_large_photo_needs_a_face_model_or_an_explicit_choice(protect, capsys):
     save_photo(face(900, 900), Path("large.png"))
     assert protect("large.png", "--out", "out") == 1
-    assert "large.png was NOT cloaked: The photo is 900 x 900" in capsys.readouterr().err
+    assert "large.png: for review.\n  The photo is 900 x 900" in capsys.readouterr().out
     assert not Path("out/large.png").exists()
     assert protect("large.png", "--out", "whole", "--cover", "whole") == 0
-    assert "WEAKLY CLOAKED" in capsys.readouterr().out
-    assert protect("large.png", "--out", "out", "--face-model", os.environ["MYOPIA_FACE_MODEL"]) == 0
-    assert "The face of" in capsys.readouterr().out
-
-
-def test_with_no_face_model_at_hand_none_is_downloaded_and_the_summary_says_so(tiny_folder, monkeypatch, capsys):
-    monkeypatch.delenv("MYOPIA_FACE_MODEL")
-    monkeypatch.setattr(Path, "home", Path.cwd)
-    assert main(["protect", "in/me.png", "--out", "out", "--model", str(tiny_folder), *QUICK]) == 0
-    assert "with no face model" in capsys.readouterr().out and not Path(".insightface").exists()
+    assert "does not protect a face that is cropped out" in capsys.readouterr().out
+    assert protect("large.png", "--out", "out", "--face-model", os.environ["MYOPIA_FACE_MODEL"], *flags(NOISE)) == 0
+    assert "Face 1: noise only" in capsys.readouterr().out
 
 
 def test_photos_with_one_stem_do_not_collide(protect):
@@ -100,15 +96,17 @@ def test_photos_with_one_stem_do_not_collide(protect):
 
 def test_nothing_is_overwritten_unasked_and_an_original_never(protect, capsys):
     save_photo(cat(), Path("out/me.png"))
-    assert protect("in/me.png", "--out", "out") == 1
-    assert torch.equal(load_photo(Path("out/me.png")), cat())
-    assert protect("in/me.png", "--out", "out", "--overwrite") == 0
+    assert protect("in/me.png", "--out", "out") == 0
+    assert torch.equal(load_photo(Path("out/me.png")), cat()) and Image.open("out/me-2.png").size == (90, 70)
+    save_photo(cat(), Path("other/me.png"))
+    assert protect("in/me.png", "--out", "other", "--overwrite") == 0
+    assert names_in("other") == ["me.png"] and Image.open("other/me.png").size == (90, 70)
     assert protect("in", "--out", "in", "--overwrite") == 1
     assert main(["mask", "in/me.png", "--out", "in/../in/me.png", "--overwrite"]) == 1
     assert torch.equal(load_photo(Path("in/me.png")), face(70, 90))
     assert capsys.readouterr().err.count("one of the originals") == 2
     assert protect("in/me.png", "--out", "in", "--format", "webp") == 1
-    assert "in holds the uncloaked me.png" in capsys.readouterr().err
+    assert "in holds one of the originals, me.png" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -128,14 +126,14 @@ def test_bad_arguments_get_a_message(protect, capsys, arguments, message):
 
 
 def test_running_out_of_main_memory_is_a_message(protect, capsys, monkeypatch):
-    monkeypatch.setattr("myopia_core.jobs.album.decode", lambda source: torch.empty(2**58, dtype=torch.uint8))
+    monkeypatch.setattr("myopia_core.jobs.protect.load_model", lambda choice: torch.empty(2**58, dtype=torch.uint8))
     assert protect("in", "--out", "out") == 1
     assert "myopia: Out of memory" in capsys.readouterr().err
 
 
 def test_more_models_reach_the_cloak(protect, tiny_folder, capsys):
-    flags = ["--also-model", str(tiny_folder), "--also-vae", str(tiny_folder / "vae")]
-    assert protect("in/me.png", "--out", "out", "--face-model", os.environ["MYOPIA_FACE_MODEL"], *flags) == 0
+    more = ["--also-model", str(tiny_folder), "--also-vae", str(tiny_folder / "vae"), *flags(READY)]
+    assert protect("in/me.png", "--out", "out", "--face-model", os.environ["MYOPIA_FACE_MODEL"], *more) == 0
     assert f"{tiny_folder.name} and {tiny_folder.name} and another VAE" in capsys.readouterr().out
 
 

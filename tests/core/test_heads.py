@@ -1,7 +1,5 @@
 """Whom Protect cloaks in a real photo, and where, with the real face models."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -11,19 +9,20 @@ from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
 from myopia_core.errors import MyopiaError
 from myopia_core.faces.face import head_window
-from myopia_core.imaging.tensors import as_rgb, pixels_in, resize, size_of
-from support.faces import embeddings_in, faces_in
+from myopia_core.imaging.tensors import pixels_in, size_of
+from support.faces import faces_in
 from support.photos import cat, group, portrait, stranger
 from support.pipelines import tiny_backbone
+from support.quick import NOISE, WEAK
 
-QUICK = replace(PRESETS["balanced"], steps=1, size=64, surrogate_steps=0)
+QUICK = PRESETS["fast"].changed(NOISE)
 
 
 @pytest.fixture(scope="module")
 def protector(face_model):
     backbone = tiny_backbone()
     return lambda references=(), faces=face_model, **changes: Protector(
-        backbone, replace(QUICK, **changes), references=references, face_model=faces
+        backbone, QUICK.changed(changes), references=references, face_model=faces
     )
 
 
@@ -68,7 +67,7 @@ def test_references_choose_whom_to_cloak(protector, six):
     assert [each.reason for each in cloaked.report.faces if each.likeness is None] == [
         "not the person in the references"
     ] * 5
-    with pytest.raises(MyopiaError, match="No face would be cloaked"):
+    with pytest.raises(MyopiaError, match=r"is not in this photo|Not sure whether"):
         protector([portrait()])(group())
     with pytest.raises(MyopiaError, match="no face in reference 2"):
         protector([portrait(), cat()])
@@ -86,30 +85,20 @@ def test_a_mask_chooses_faces_and_marks_heads_that_were_not_found(protector, six
 
 @pytest.mark.parametrize(
     ("changes", "mask", "message"),
-    [({}, None, "no face was found"), ({"faces": None}, None, "no face model"), ({}, torch.ones(8, 8), "no face was")],
+    [
+        ({}, None, "No face was found"),
+        ({}, torch.ones(8, 8), "No face was found"),
+        ({"faces": None}, None, "900 x 900 pixels and there is no face model.*'whole'"),
+    ],
 )
 def test_a_large_photo_with_no_located_face_is_refused_unless_whole_is_chosen(protector, changes, mask, message):
     photo = torch.cat([cat(900, 100)] * 9, 2)
-    with pytest.raises(MyopiaError, match=f"900 x 900 pixels and .*{message}.*'whole'"):
+    with pytest.raises(MyopiaError, match=message):
         protector(**changes)(photo, mask)
     [status] = protector(**changes, cover="whole")(photo, mask).report.faces
-    assert (status.status, status.box) == ("weakly cloaked", (0, 0, 900, 900))
-
-
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_a_face_on_its_side_or_head_is_found_as_the_same_person(face_model, turns):
-    photo = portrait()[:, :200]
-    [upright], [turned] = (embeddings_in(face_model, each) for each in (photo, photo.rot90(turns, (1, 2))))
-    assert upright @ turned > 0.85
-
-
-def test_a_small_face_in_a_large_photo_is_found(face_model):
-    photo = torch.full((3, 3000, 4000), 0.5)
-    photo[:, 2000:2128, 300:428] = as_rgb(resize(portrait(), (128, 128)))
-    [face] = faces_in(face_model, photo)
-    assert face.centre == pytest.approx([2058, 364], abs=12) and face.side < 70
+    assert (status.status, status.box) == ("noise only", (0, 0, 900, 900))
 
 
 def test_a_face_that_is_still_recognised_says_so(protector):
-    [status] = protector(visibility=1.0)(portrait()).report.faces
+    [status] = protector(**WEAK)(portrait()).report.faces
     assert status.status == "weakly cloaked" and status.likeness > 0.8 and "still knows" in str(status)

@@ -110,7 +110,7 @@ def test_a_download_appears_whole_or_not_at_all(tmp_path, monkeypatch, face_mode
                 archive.write(file, f"antelopev2/{file.name}")
 
     monkeypatch.setattr(insightface.utils.storage, "download_file", cut_off)
-    with pytest.raises(MyopiaError, match=r"Cannot download antelopev2.*the line dropped"):
+    with pytest.raises(MyopiaError, match=r"Cannot download the face model antelopev2.*the line dropped"):
         downloaded_pack("antelopev2", tmp_path)
     assert not list(tmp_path.iterdir())
     monkeypatch.setattr(insightface.utils.storage, "download_file", nested_archive)

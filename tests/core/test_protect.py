@@ -126,13 +126,13 @@ def test_each_model_works_at_its_own_size(backbone):
     assert (report.faces[0].working_size, report.surrogate_steps) == ((128, 128), 4)
 
 
-def test_a_second_vae_reaches_the_shading_and_is_refused_where_there_is_none(backbone, face_model):
+def test_a_second_vae_reaches_the_face_layer_and_is_refused_where_there_is_none(backbone, face_model):
     settings, vae = replace(PRESETS["balanced"], steps=1, size=64), tiny_backbone("flux").vae
     alone, both = (
         Protector(backbone, settings, face_model=face_model, others=each)(portrait()) for each in ([], [vae])
     )
     assert not torch.equal(alone.image, both.image)
-    with pytest.raises(MyopiaError, match="only the identity term"):
+    with pytest.raises(MyopiaError, match="only the face layer"):
         Protector(backbone, settings, others=[vae])
 
 

@@ -4,16 +4,29 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from importlib.util import find_spec
 
 import pytest
 
+from myopia_core.dependencies import dependencies
 from myopia_core.photos import save_photo
 from support import CACHE, ROOT
 from support.photos import face
+from support.quick import READY, flags
 
 needs_webui = pytest.mark.skipif(
     not (CACHE / "webui").exists(), reason="make test installs into the old libraries, before Python 3.12"
 )
+
+
+def test_every_line_of_the_dependencies_is_read_and_a_hosts_pip_is_given_none():
+    def lines(name):
+        return [line for line in (ROOT / name).read_text().splitlines() if line and not line.startswith("#")]
+
+    declared = [line.split()[0] for line in lines("myopia_core/dependencies.txt")]
+    assert [each.requirement for each in dependencies()] == declared
+    assert all(find_spec(each.module) for each in dependencies())
+    assert not lines("requirements.txt")
 
 
 @needs_webui
@@ -49,5 +62,8 @@ def test_the_package_cloaks_from_outside_the_checkout(source, tmp_path):
     save_photo(face(), tmp_path / "me.png")
     # Without `site`, the checkout's own editable install is out of reach, and its libraries are on the path.
     paths = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])}
-    protect = ["protect", "me.png", "--out", "out", "--steps", "1", "--size", "64", "--json"]
+    protect = ["protect", "me.png", "--out", "out", *flags(READY), "--json"]
     assert json.loads(run(sys.executable, "-S", "site/bin/myopia", *protect, env=paths))["photos"][0]["rms"] > 0
+    # The list of dependencies and the report's template are in the package only if they are named as its data.
+    assert json.loads(run(sys.executable, "-S", "site/bin/myopia", "doctor", "--json", env=paths))["versions"]["torch"]
+    assert (tmp_path / "site/myopia_core/report/page.html.jinja").exists()

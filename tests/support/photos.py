@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 from skimage import data
 
-from myopia_core.imaging.tensors import from_pil
+from myopia_core.imaging.tensors import from_pil, quantise, to_pil
 
 P3 = (0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06)  # Display P3's white, red, green and blue
 
@@ -47,3 +47,29 @@ def stranger(index=0):
     """One of the people in `group`, alone."""
     left, top = [(440, 235), (1105, 235), (715, 305)][index]
     return group()[:, top : top + 210, left : left + 160]
+
+
+def hands():
+    """The part of `group` that is below the faces: hands, playing cards and food."""
+    return group()[:, 490:]
+
+
+def tilted(photo, degrees):
+    """The photo turned anticlockwise, on a canvas that holds all of it."""
+    return from_pil(to_pil(photo).rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor=(128, 128, 128)))
+
+
+def scene(size, *pieces):
+    """A grey picture of this height and width. Each piece is a photo with the row and column at which it starts."""
+    canvas = torch.full((3, *size), 128 / 255)
+    for photo, (top, left) in pieces:
+        canvas[:, top : top + photo.shape[1], left : left + photo.shape[2]] = quantise(photo)
+    return canvas
+
+
+def couple():
+    """The astronaut on the left and a stranger on the right. Their noses are near `NOSES`."""
+    return scene((256, 480), (portrait(), (0, 0)), (stranger(), (20, 300)))
+
+
+NOSES = [(128, 125), (376, 130)]  # The x and y in `couple`.
