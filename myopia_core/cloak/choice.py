@@ -93,7 +93,7 @@ class FaceChooser:
         found = [replace(face, picture=size) for face in self._model.detector.all_faces(rgb, callback)]
         covered = [face for face in found if region is not None and _is_covered(face, region)]
         areas = patches(region, covered) if region is not None and painted_heads else []
-        faces, areas, problems = self._with_added(rgb, found, choice, areas, size)
+        faces, added, areas, problems = self._with_added(rgb, found, choice, areas, size)
         if unknown := [number for number in (*choice.include, *choice.exclude) if not 1 <= number <= len(faces)]:
             raise MyopiaError(f"There is no face {unknown[0]} to include or exclude: this photo has {len(faces)}.")
 
@@ -104,7 +104,7 @@ class FaceChooser:
             skipped = None
             if number in choice.exclude:
                 skipped = EXCLUDED
-            elif number in choice.include or face not in found:
+            elif number in choice.include or face in added:
                 pass
             elif covered and face not in covered:
                 skipped = OUTSIDE
@@ -113,24 +113,32 @@ class FaceChooser:
             elif match is not None and match <= LOOKALIKE:
                 skipped = SOMEONE_ELSE
             subjects.append(Subject(number, face, embedding, match, skipped, region if face in covered else None))
-        doubts = self._doubts(subjects, choice)
+        doubts = [] if choice.include or any(face in found for face in added) else self._doubts(subjects)
         absent = bool(self.references) and not (doubts or problems or areas) and all(each.skipped for each in subjects)
         return Survey(subjects, areas, region, problems + doubts, absent)
 
     def _with_added(
         self, rgb: NDArray, found: list[Face], choice: FaceChoice, areas: list[Head], size: Size
-    ) -> tuple[list[Face], list[Head], list[Problem]]:
-        """Looks for a face at each added point and in each painted area. Returns the areas that remain without."""
+    ) -> tuple[list[Face], list[Face], list[Head], list[Problem]]:
+        """Looks for a face at each added point and in each painted area. It may be one that was already found.
+
+        Returns all the faces, those that were pointed at, the areas that remain without one, and any problems.
+        """
         assert self._model is not None
-        faces, faceless, problems = list(found), [], []
+        faces, added, faceless, problems = list(found), [], [], []
         height, width = rgb.shape[:2]
 
         def add(x: float, y: float) -> bool:
             assert self._model is not None
             face = self._model.detector.face_at(rgb, x, y)
-            if face and not any(face.is_at(each) for each in faces):
-                faces.append(replace(face, picture=size))
-            return face is not None
+            if face is None:
+                return False
+            known = next((each for each in faces if face.is_at(each)), None)
+            if known is None:
+                known = replace(face, picture=size)
+                faces.append(known)
+            added.append(known)
+            return True
 
         for x, y in choice.add:
             if not (0 <= x < width and 0 <= y < height):
@@ -143,12 +151,12 @@ class FaceChooser:
             x, y = (columns.start + columns.stop) / 2, (rows.start + rows.stop) / 2
             if not add(x * width / size[1], y * height / size[0]):
                 faceless.append(area)
-        return faces, faceless, problems
+        return faces, added, faceless, problems
 
-    def _doubts(self, subjects: Sequence[Subject], choice: FaceChoice) -> list[Problem]:
+    def _doubts(self, subjects: Sequence[Subject]) -> list[Problem]:
         """Names the faces that may be the person, when no other face surely is."""
         assert self._model is not None
-        if choice.include or any((each.match or 0) >= self._model.encoder.threshold for each in subjects):
+        if any((each.match or 0) >= self._model.encoder.threshold for each in subjects):
             return []
         return [
             Problem(
