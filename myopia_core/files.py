@@ -52,11 +52,21 @@ def write_new(content: bytes, path: Path) -> bool:
     """Writes the file unless it exists, and says whether it did. Of two processes that try at once, one wins."""
     with _staged(content, path) as partial:
         try:
-            path.touch(exist_ok=False)
+            _claim(partial, path)
         except FileExistsError:
             return False
-        partial.replace(path)
         return True
+
+
+def _claim(partial: Path, path: Path) -> None:
+    """A hard link takes the name and fills it in one step, so a killed run leaves no empty file under it."""
+    try:
+        path.hardlink_to(partial)
+    except FileExistsError:
+        raise
+    except OSError:  # FAT and some network drives have no hard links.
+        path.touch(exist_ok=False)
+        partial.replace(path)
 
 
 def write_text(text: str, path: Path) -> None:

@@ -19,17 +19,22 @@ def require_free(targets: Sequence[Path], inputs: Sequence[Path], overwrite: boo
 
 
 def note_posted(folder: Path, file: Path, receipts: Receipts) -> None:
-    """Remembers that a folder is for posting, for as long as this file is in it."""
-    receipts.note({"file": str(file.resolve())}, POSTED, str(folder.resolve()))
+    """Remembers that a folder is for posting, for as long as any file that was noted is in it."""
+    for path in (file, folder):
+        receipts.note({"posted": True}, POSTED, str(folder.resolve()), str(path.resolve()))
+
+
+def _is_posted(folder: Path, receipts: Receipts) -> bool:
+    def noted(path: Path) -> bool:
+        return bool(receipts.find(POSTED, str(folder), str(path)))
+
+    return noted(folder) and any(map(noted, folder.rglob("*")))
 
 
 def posted_folder_around(path: Path, receipts: Receipts) -> Path | None:
     """Returns the outermost folder that an earlier run filled for posting, of `path` and those that hold it."""
     path = path.resolve()
-    for folder in reversed([path, *path.parents]):
-        if (facts := receipts.find(POSTED, str(folder))) and Path(facts["file"]).exists():
-            return folder
-    return None
+    return next((folder for folder in reversed([path, *path.parents]) if _is_posted(folder, receipts)), None)
 
 
 def require_private(out: Path, cloaked: Sequence[Path] = (), receipts: Receipts | None = None) -> None:
