@@ -1,0 +1,43 @@
+"""A fresh install fetches the default face model, or does no work."""
+
+from pathlib import Path
+
+import pytest
+
+from myopia_core.faces.packs import LICENCE
+from myopia_core.photos import save_photo
+from support.commands import names_in, statuses
+from support.model_zoo import fresh_install
+from support.photos import portrait
+from support.quick import NOISE, READY, flags
+
+PROTECT = ["protect", "me.png", "--out", "out", *flags(READY)]
+
+
+@pytest.fixture
+def zoo(myopia, tmp_path):
+    save_photo(portrait(), Path("me.png"))
+    with fresh_install(tmp_path / "home") as server:
+        yield server
+
+
+def test_it_is_fetched_once_with_its_licence_shown(myopia, zoo):
+    result = myopia(*PROTECT)
+    assert result["face_model"] == "buffalo_l" and statuses(result["photos"][0]) == ["cloaked"]
+    assert LICENCE in myopia.errors and LICENCE in myopia.text(*PROTECT)
+    assert zoo.asked == ["/buffalo_l.zip"]
+
+
+@pytest.mark.parametrize("state", ["down", "cut off"])
+def test_when_it_cannot_be_had_the_run_stops_before_any_work(myopia, zoo, monkeypatch, state):
+    zoo.state = state
+    monkeypatch.setattr("myopia_core.jobs.protect.load_model", lambda _: pytest.fail("A model was loaded."))
+    assert "Cannot download the face model buffalo_l" in myopia.refusal(*PROTECT)
+    assert zoo.asked and names_in(".") == ["me.png"]
+
+
+def test_nothing_is_fetched_for_the_noise_alone_or_by_doctor(myopia, zoo):
+    for choice in ([*flags(READY), "--face-model", "none"], flags(NOISE)):
+        assert "with no face model" in myopia.text("protect", "me.png", "--out", "out", *choice)
+    assert myopia("doctor")["face_model"].startswith("buffalo_l, not downloaded")
+    assert not zoo.asked and not Path("home").exists()
