@@ -70,10 +70,15 @@ export function faces(widget, onChange) {
     return marker("+", "A face that you added. Click to take it back.", box, PENDING.cloak, true, remove);
   }
 
-  function draw() {
+  function resize() {
     if (!photo) return;
     const scale = Math.min(root.offsetWidth / photo.size[0], root.offsetHeight / photo.size[1]);
     Object.assign(frame.style, { width: `${photo.size[0] * scale}px`, height: `${photo.size[1] * scale}px` });
+  }
+
+  function draw() {
+    if (!photo) return;
+    resize();
     frame.replaceChildren(image, ...photo.faces.map(faceMarker), ...clicks().add.map(addedMarker));
   }
 
@@ -83,7 +88,7 @@ export function faces(widget, onChange) {
     const shares = [(event.clientX - left) / width, (event.clientY - top) / height];
     change({ add: [...clicks().add, shares.map((share, axis) => Math.floor(share * photo.size[axis]))] });
   };
-  new ResizeObserver(draw).observe(root);
+  new ResizeObserver(resize).observe(root);
 
   function show(shown, address) {
     photo = shown;

@@ -17,9 +17,10 @@ const PANELS = {
   MyopiaSavePhotos: card,
   MyopiaLoadPhotos: upload,
 };
+const PICTURE_HEIGHT = 230; // The page puts a node's pictures under its panel later, and makes no room for them.
 const panels = new WeakMap();
 const filled = new WeakSet();
-let restore;
+let toast;
 
 /** A node inside subgraphs is named by the path to it, as in "12:3". */
 function nodeOf(id) {
@@ -34,14 +35,20 @@ function ourNodes() {
 }
 
 /** Makes a panel of text as tall as its text, so that nothing has to be scrolled to. */
-function fit(node, panel) {
+function fit(node, panel, images = []) {
   if (!panel.measure) return;
   panel.height = panel.measure(node.size[0] - 20) + 24;
   panel.root.style.setProperty("--myopia-height", `${panel.height - 20}px`);
-  node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
+  const toCome = images.length && !node.imgs?.length ? PICTURE_HEIGHT : 0;
+  node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1] + toCome)]);
 }
 
 const view = {
+  start() {
+    if (toast) app.extensionManager.toast.remove(toast);
+    toast = undefined;
+    view.clear("Running…");
+  },
   clear(text) {
     for (const node of ourNodes()) {
       filled.delete(node);
@@ -59,7 +66,7 @@ const view = {
     if (!panel) return;
     if (output.myopia) filled.add(node);
     panel.show(output);
-    fit(node, panel);
+    fit(node, panel, output.images);
   },
   fail(error) {
     for (const node of ourNodes().filter((each) => panels.has(each) && !filled.has(each))) {
@@ -73,7 +80,8 @@ const view = {
   announce(error) {
     if (!error.node_type?.startsWith("Myopia")) return;
     const summary = nodeOf(error.node_id)?.title;
-    app.extensionManager.toast.add({ severity: "error", summary, detail: error.exception_message, life: 20000 });
+    toast = { severity: "error", summary, detail: error.exception_message, life: 20000 };
+    app.extensionManager.toast.add(toast);
   },
 };
 
@@ -95,17 +103,20 @@ function showTemplate() {
   }, 100);
 }
 
+// This has to listen before the page does, and by `init` that is too late.
+const restore = followRuns(view);
+
 app.registerExtension({
   name: "myopia",
   init() {
     document.head.append(element("link", { rel: "stylesheet", href: new URL("myopia.css", import.meta.url) }));
-    restore = followRuns(view);
   },
   nodeCreated(node) {
     const panel = PANELS[node.comfyClass]?.(node);
     if (!panel) return;
     panels.set(node, panel);
     panel.root.classList.add("myopia");
+    panel.root.dataset.node = node.comfyClass;
     panel.root.style.setProperty("--myopia-height", `${panel.height - 20}px`);
     const options = { serialize: false, hideOnZoom: false, getMinHeight: () => panel.height };
     if (!panel.grows) options.getMaxHeight = options.getMinHeight;

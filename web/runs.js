@@ -28,7 +28,7 @@ function handOn(node, output, run) {
 }
 
 /**
- * `view` has `clear(text)`, `show(node, output)`, `fail(error)` and `announce(error)`, all for the open workflow.
+ * `view` has `start()`, `clear(text)`, `show(node, output)`, `fail(error)` and `announce(error)`, for the open workflow.
  * Returns the function that shows the open workflow's last run again.
  */
 export function followRuns(view) {
@@ -58,8 +58,8 @@ export function followRuns(view) {
     whenOpen(run, () => handOn(node, output, run));
   }
 
-  api.addEventListener("executed", onExecuted, { capture: true });
-  api.addEventListener("execution_start", ({ detail }) => whenOpen(detail.prompt_id, () => view.clear("Running…")));
+  api.addEventListener("executed", onExecuted);
+  api.addEventListener("execution_start", ({ detail }) => whenOpen(detail.prompt_id, view.start));
   api.addEventListener("myopia.progress", ({ detail }) =>
     whenOpen(detail.prompt_id, () => view.show(detail.display_node, detail.output)),
   );

@@ -9,15 +9,28 @@ from safetensors.torch import save_file
 from myopia_core.photos import save_photo
 from support.browser import ComfyPage, page_at
 from support.photos import group, portrait, stranger
+from support.quick import NOISE
 
 SMALL = {
-    "MyopiaSettings": {"steps": 1, "size": 64, "surrogate_steps": 1},
+    "MyopiaSettings": NOISE,
     "MyopiaProbeSettings": {"batch": 1, "size": 64, "samples": 1, "sampler_steps": 2},
     "EmptyLatentImage": {"width": 64, "height": 64, "batch_size": 2},
     "ImageScale": {"width": 64, "height": 64},
     "KSampler": {"steps": 2},
     "TrainLoraNode": {"steps": 1, "rank": 2, "training_dtype": "fp32", "lora_dtype": "fp32"},
 }
+
+
+def pair():
+    """Two people side by side."""
+    return torch.cat([stranger(0), stranger(1)], 2)
+
+
+def missed():
+    """The second face is covered down to the nose, so only a closer look at its place finds it."""
+    photo = pair()
+    photo[:, :105, 160:] = 90 / 255
+    return photo
 
 
 def shrink(route):
@@ -28,6 +41,7 @@ def shrink(route):
         node["inputs"] |= SMALL.get(node["class_type"], {})
         if node["class_type"] == "MyopiaProtect":
             node["inputs"].setdefault("settings", ["small", 0])
+            node["inputs"]["preset"] = "fast"
         if node["class_type"] == "MyopiaReport":
             node["inputs"].pop("vae", None)  # round trips at 512 px take minutes on a CPU; the quick check has them
     route.continue_(post_data=json.dumps(body))
@@ -35,7 +49,8 @@ def shrink(route):
 
 @pytest.fixture(scope="module")
 def comfy(server):
-    for name, photo in {"her/a": portrait(), "him/a": stranger(), "portrait": portrait(), "group": group()}.items():
+    photos = {"her/a": portrait(), "him/a": stranger(), "group/a": group(), "pair/pair": pair(), "missed/m": missed()}
+    for name, photo in photos.items():
         save_photo(photo, server.base / f"input/{name}.png")
     (server.base / "models/loras").mkdir(exist_ok=True)
     for name, value in (("clean", 0.05), ("cloaked", -0.05)):
@@ -47,3 +62,13 @@ def comfy(server):
         opened = ComfyPage(page)
         yield opened
         assert not [each for each in opened.errors if "myopia" in each]
+
+
+@pytest.fixture(params=[(False, "dark"), (True, "light")], ids=["canvas, dark", "newer, light"])
+def page(request, comfy):
+    """The page in each of its renderers and themes."""
+    newer, theme = request.param
+    comfy.set("Comfy.VueNodes.Enabled", newer)
+    comfy.set("Comfy.ColorPalette", theme)
+    yield comfy.page
+    comfy.set("Comfy.VueNodes.Enabled", False)

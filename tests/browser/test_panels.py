@@ -9,19 +9,11 @@ from PIL import Image, ImageChops, ImageStat
 from playwright.sync_api import expect
 
 from myopia_core.imaging.tensors import to_pil
+from myopia_core.photos import load_photo
 from support.photos import portrait
 
 SEEDS = itertools.count(9000)
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(params=[(False, "dark"), (True, "light")], ids=["canvas, dark", "newer, light"])
-def page(request, comfy):
-    newer, theme = request.param
-    comfy.set("Comfy.VueNodes.Enabled", newer)
-    comfy.set("Comfy.ColorPalette", theme)
-    yield comfy.page
-    comfy.set("Comfy.VueNodes.Enabled", False)
 
 
 def picture(locator):
@@ -41,18 +33,18 @@ def test_upload_protect_and_compare(comfy, page):
         page.get_by_role("button", name="New album").click()
     chooser.value.set_files([upload_of(f"{MARKUP}.png", portrait()), upload_of("secret name.png", portrait(1))])
     expect(page.get_by_text("Uploaded 2 of 2.")).to_be_visible()
-    comfy.start()
-    comfy.finish()
+    comfy.run()
 
     comfy.look_at("MyopiaProtect", 0.8)
-    panel = page.locator(".myopia", has=page.locator(".myopia-over"))
+    panel = comfy.panel("MyopiaProtect")
     stage, slider = panel.locator(".myopia-stage"), panel.get_by_label("Before and after")
-    expect(panel.locator(".myopia-text")).to_contain_text(f"{MARKUP}.png: 256 x 256")
+    expect(panel.locator("option").first).to_contain_text(f"{MARKUP}.png: ready")
+    panel.get_by_role("button", name="Compare").click()
     assert panel.locator("img").count() == 2 and stage.bounding_box()["height"] > 150
     seen = []
-    for value, view in (("100", "Cloaked"), ("0", "Cloaked"), ("0", "Cloak"), ("0", "Model's view")):
-        slider.fill(value)
+    for value, view in (("100", "Compare"), ("0", "Compare"), ("0", "Cloak"), ("0", "Model's view")):
         panel.get_by_role("button", name=view, exact=True).click()
+        slider.fill(value)
         page.wait_for_function("[...document.querySelectorAll('.myopia img')].every(image => image.complete)")
         seen.append(picture(stage))
     assert all(min(ImageStat.Stat(ImageChops.difference(*pair)).mean) > 0.5 for pair in itertools.combinations(seen, 2))
@@ -81,5 +73,38 @@ def test_the_loss_is_drawn_while_it_trains_and_the_verdict_is_on_the_node(comfy,
     comfy.finish()
     assert [len(each.get_attribute("points").split()) for each in page.locator(".myopia polyline").all()] == [5] * 3
     comfy.look_at("MyopiaReport")
-    expect(page.locator(".myopia-headline")).to_have_text("inconclusive")
-    expect(page.locator(".myopia-headline")).to_be_in_viewport()
+    expect(comfy.panel("MyopiaReport").locator(".myopia-headline")).to_have_text("inconclusive")
+    expect(comfy.panel("MyopiaReport").locator(".myopia-headline")).to_be_in_viewport()
+
+
+def test_a_click_leaves_a_face_out_and_another_brings_it_back(comfy, page, server):
+    comfy.open_template("protect", "pair")
+    comfy.look_at("MyopiaProtect")
+    comfy.run()
+    panel = comfy.panel("MyopiaProtect")
+    second = panel.get_by_role("button", name="Face 2:")
+    for cloaked in (False, True):
+        second.click()
+        expect(panel).to_contain_text("Run again")
+        comfy.run()
+        expect(panel).to_contain_text("Face 2: noise only" if cloaked else "Face 2: not cloaked (you left it out)")
+        change = load_photo(server.base / "output/cloaked/pair.png") != load_photo(server.base / "input/pair/pair.png")
+        assert change[:, 70:140, 50:110].any() and change[:, 70:140, 210:270].any() == cloaked
+
+
+def test_a_click_adds_a_face_that_was_missed(comfy, page):
+    comfy.open_template("protect", "missed")
+    comfy.look_at("MyopiaProtect")
+    comfy.run()
+    panel = comfy.panel("MyopiaProtect")
+    expect(panel.locator(".myopia-photo button")).to_have_count(1)
+    photo = panel.locator(".myopia-photo")
+    box = photo.bounding_box()
+    photo.click(position={"x": 0.75 * box["width"], "y": 0.5 * box["height"]})
+    expect(panel.get_by_role("button", name="A face that you added")).to_be_visible()
+    comfy.run()
+    expect(panel).to_contain_text("Face 1: noise only")
+    expect(panel).to_contain_text("Face 2: noise only")
+    panel.get_by_role("button", name="Reset faces").click()
+    comfy.run()
+    expect(panel.locator(".myopia-photo button")).to_have_count(1)

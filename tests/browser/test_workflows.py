@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 
 from support import ROOT
 
@@ -18,6 +19,14 @@ RUNS = {
 }
 
 
+@pytest.fixture
+def small_screen(comfy):
+    usual = comfy.page.viewport_size
+    comfy.page.set_viewport_size({"width": 1366, "height": 768})
+    yield
+    comfy.page.set_viewport_size(usual)
+
+
 @pytest.mark.parametrize("file", TEMPLATES, ids=lambda file: file.stem)
 def test_a_template_survives_saving_and_runs_from_the_page(comfy, server, file):
     workflow, before = json.loads(file.read_text()), set(server.base.glob("output/**/*.*"))
@@ -28,20 +37,19 @@ def test_a_template_survives_saving_and_runs_from_the_page(comfy, server, file):
     loader = workflow["nodes"][kinds.index("CheckpointLoaderSimple")]
     assert [each["name"] for each in loader["properties"]["models"]] == loader["widgets_values"]
 
-    comfy.open_template(file.stem)
-    comfy.fill({"LoadImage": {"image": "group.png"}} if file.stem == "choose_whom" else {})
+    comfy.open_template(file.stem, "group" if file.stem == "choose_whom" else "her")
     comfy.fill({"MyopiaSavePhotos": {"filename_prefix": f"cloaked/{file.stem}/photo"}})
     first = comfy.saved()
     comfy.open(first["workflow"])
     assert comfy.saved()["output"] == first["output"] and all(
         each.get("class_type") for each in first["output"].values()
     )
-    comfy.start()
-    comfy.finish()
+    comfy.run()
 
     made = set(server.base.glob("output/**/*.*")) - before
-    posted = [each for each in made if "cloaked" in each.parts]
-    assert len(posted) == ("MyopiaProtect" in kinds) and all(Image.open(each).info == {} for each in posted)
+    posted = [each for each in made if each.is_relative_to(server.base / "output/cloaked")]
+    assert len(posted) == ("MyopiaProtect" in kinds)
+    assert all(key.startswith("jfif") for each in posted for key in Image.open(each).info)
     reports = [json.loads(each.read_text()) for each in made if each.suffix == ".json"]
     assert (
         [list(each["recognisers"][0]["runs"]) for each in reports] == [RUNS[file.stem]]
@@ -49,8 +57,25 @@ def test_a_template_survives_saving_and_runs_from_the_page(comfy, server, file):
         else not reports
     )
     if file.stem == "choose_whom":
-        note = comfy.page.locator(".myopia-text", has_text="likeness left").text_content()
-        assert note.count("5 not cloaked") == 1 and note.count("NOT CLOAKED") == 5
+        panel = comfy.panel("MyopiaProtect")
+        expect(panel.locator(".myopia-photo button")).to_have_count(6)
+        assert panel.locator(".myopia-text").text_content().count("not the person in the references") == 5
+
+
+@pytest.mark.parametrize("file", TEMPLATES, ids=lambda file: file.stem)
+def test_a_template_opens_at_a_readable_zoom_on_a_small_screen(comfy, small_screen, file):
+    comfy.page.evaluate(
+        "([graph, name]) => app.loadGraphData(graph, true, true, name, {openSource: 'template'}).then(() => null)",
+        [comfy.template(file.stem), file.stem],
+    )
+    comfy.page.wait_for_timeout(1000)  # the page zooms out in an animation
+    assert comfy.page.evaluate("app.canvas.ds.scale * LiteGraph.NODE_SUBTEXT_SIZE") >= 10  # pixels, of a widget's text
+    expect(comfy.page.get_by_role("button", name="New album").first).to_be_in_viewport(ratio=0.99)
+    [note] = (node for node in json.loads(file.read_text())["nodes"] if node["type"] == "Note")
+    shown = comfy.page.locator("textarea:visible").all()
+    [box] = (each for each in shown if each.input_value() == note["widgets_values"][0])
+    expect(box).to_be_in_viewport(ratio=0.75)
+    assert box.evaluate("box => box.scrollHeight <= box.clientHeight + 1")
 
 
 @pytest.mark.parametrize("file", TEMPLATES + SAVED, ids=lambda file: file.stem)

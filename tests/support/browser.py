@@ -71,7 +71,18 @@ class ComfyPage:
         assert queued.value.ok and not queued.value.json()["node_errors"], queued.value.text()
 
     def finish(self):
-        assert self.page.evaluate("window.ending") == "success"
+        assert self.ending() == "success"
+
+    def ending(self):
+        """Waits for the run, and gives "success", "interrupted" or the error's message."""
+        return self.page.evaluate("window.ending")
+
+    def run(self):
+        self.start()
+        self.finish()
+
+    def panel(self, kind):
+        return self.page.locator(f".myopia[data-node={kind}]:visible")
 
     def look_at(self, kind, scale=1):
         self.page.evaluate(
@@ -85,18 +96,20 @@ class ComfyPage:
         )
         self.page.wait_for_timeout(500)
 
-    def open_template(self, name):
-        """From the server, as the template browser does, with the test's models and photos picked."""
-        self.open(
-            self.page.evaluate("name => fetch(`api/workflow_templates/myopia/${name}.json`).then(r => r.json())", name)
+    def template(self, name):
+        return self.page.evaluate(
+            "name => fetch(`api/workflow_templates/myopia/${name}.json`).then(r => r.json())", name
         )
+
+    def open_template(self, name, photos="her"):
+        """From the server, as the template browser does, with the test's models and photos picked."""
+        self.open(self.template(name))
         self.fill(
             {
                 "CheckpointLoaderSimple": {"ckpt_name": checkpoint().name},
-                "LoadImage": {"image": "portrait.png"},
                 "MyopiaFaceModel": {"name": "test-faces"},
                 "MyopiaProbeSettings": {"steps": 2},
-                "Photos": {"folder": "her"},
+                "Photos": {"folder": photos},
                 "References": {"folder": "him"},
             }
         )
