@@ -28,8 +28,16 @@ def protect(name: str, files: Sequence[Path], out: Path, face_model: Path) -> No
     flags = ["--steps", "1", "--size", "64", "--identity-ratio", "0", "--json", "--face-model", face_model]
     command = [sys.executable, "-m", "myopia_core", "protect", *files, "--out", out / name, *flags]
     started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        photos, usage = json.load(process.stdout)["photos"], os.wait4(process.pid, 0)[2]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        printed = process.stdout.read()
+        usage = os.wait4(process.pid, 0)[2]
+    # The exit code is also 1 when a photo is for review, which takes the same work. So the result decides.
+    if not printed:
+        sys.exit(f"{name}: protect stopped without a result.")
+    result = json.loads(printed)
+    if result["failures"]:
+        sys.exit(f"{name}: {result['summary']} {result['failures'][0]['error']}")
+    photos = result["photos"]
     print(
         f"{name}: {time.perf_counter() - started:.1f} s, {sum(each['seconds'] for each in photos):.1f} of it cloaking;"
         f" {usage.ru_maxrss / 2**20:.2f} GB of main memory at most"

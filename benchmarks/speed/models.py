@@ -15,6 +15,7 @@ from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProject
 from myopia_core.backbone.devices import Placement
 from myopia_core.faces.arcface import ArcFace
 from myopia_core.faces.face import Face
+from myopia_core.progress import Callback, silent
 from support.pipelines import SCHEDULE, tokenizer
 
 UNETS = {
@@ -116,7 +117,8 @@ def _arcface_r50() -> onnx.ModelProto:
             skip = convolve(features, (width, before), 1, 2) if stride == 2 else features
             features, before = add("Add", [convolve(inner, (width, width), 3, stride), skip]), width
     last = add("Gemm", [add("Flatten", [features])], (512, 512 * 49), transB=1)
-    ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)] for name in ("image", last)]
+    shapes = {"image": ["batch", 3, 112, 112], last: ["batch", 512]}
+    ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)] for name, shape in shapes.items()]
     return helper.make_model(
         helper.make_graph(nodes, "r50", *ends, weights), opset_imports=[helper.make_opsetid("", 11)]
     )
@@ -133,6 +135,9 @@ class FaceStandIn:
         self.encoder = ArcFace(self.name, ArcFaceONNX(file))
         self.detector = self
 
-    def all_faces(self, rgb: np.ndarray) -> list[Face]:
+    def all_faces(self, rgb: np.ndarray, callback: Callback = silent) -> list[Face]:
         landmarks = np.array([[0.4, 0.42], [0.6, 0.42], [0.5, 0.54], [0.42, 0.65], [0.58, 0.65]])
         return [Face((0.27, 0.22, 0.73, 0.78), landmarks, rgb.shape[:2])]
+
+    def found_again(self, rgb: np.ndarray, face: Face) -> Face:
+        return face
