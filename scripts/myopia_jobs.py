@@ -111,7 +111,7 @@ def _protect(run: Run) -> Shown:
     files = [each.output for each in album.ready]
     if len(files) > 1:
         files.insert(0, _zipped(files, run.outputs / "all-cloaked-photos.zip"))
-    return Shown("\n".join([album.headline, *album.lines(), *directions]), proofs, files)
+    return Shown("\n".join([album.headline, *directions, *album.lines()]), proofs, files)
 
 
 def _zipped(files: Sequence[Path], target: Path) -> Path:

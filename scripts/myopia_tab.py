@@ -1,6 +1,7 @@
 """The MYOPIA tab, for gradio 3.41 and 4. The server holds each form's run, so a reloaded page still shows it."""
 
 import traceback
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +34,12 @@ class Interrupted(BaseException):
     """It is no `Exception`, so that nothing on its way takes it for one photo's failure."""
 
 
+def _showing(files: Sequence[Path]) -> Any:
+    """With no files a box is hidden and not emptied, since a gallery that was emptied shows only thumbnails after."""
+    present = [str(each) for each in files if each.exists()]
+    return gr.update(value=present, visible=True) if present else gr.update(visible=False)
+
+
 class Runner:
     """Runs one form's job in a thread of its own, which no page has to stay open for."""
 
@@ -51,11 +58,9 @@ class Runner:
     def follow(self) -> Any:
         """Yields the summary, the pictures and the downloads, until the run is over."""
         while self._thread and self._thread.is_alive():
-            yield self._shown.text, [], None
+            yield self._shown.text, _showing(()), _showing(())
             self._thread.join(UPDATE_SECONDS)
-        pictures = [str(each) for each in self._shown.pictures if each.exists()]
-        downloads = [str(each) for each in self._shown.downloads if each.exists()]
-        yield self._shown.text, pictures, downloads or None
+        yield self._shown.text, _showing(self._shown.pictures), _showing(self._shown.downloads)
 
     def _watch(self, progress: Progress) -> None:
         if self._host.interrupted():
@@ -84,11 +89,12 @@ def _lay_out(tab: gr.Blocks, host: Host, form: Form) -> None:
             with gr.Row():
                 start = gr.Button(form.button, variant="primary")
                 stop = gr.Button("Interrupt")
-            summary = gr.Textbox(label="Summary", lines=3, max_lines=14, interactive=False, autoscroll=False)
-            downloads = gr.File(
-                label=form.downloads, file_count="multiple", interactive=False, visible=bool(form.downloads)
+            summary = gr.Textbox(label="Summary", lines=3, max_lines=14, interactive=False)
+            summary.autoscroll = False  # Gradio 4 would scroll past the headline, and 3.41 has no such argument.
+            downloads = gr.File(label=form.downloads, file_count="multiple", interactive=False, visible=False)
+            gallery = gr.Gallery(
+                label=form.pictures, columns=3, preview=True, object_fit="contain", height=640, visible=False
             )
-            gallery = gr.Gallery(label=form.pictures, columns=3, preview=True, object_fit="contain", height=640)
     runner = Runner(host, form)
 
     def run(values: dict[Any, Any]) -> Any:

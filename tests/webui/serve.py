@@ -4,6 +4,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import gradio as gr
+
 from myopia_core.jobs.settings import ModelChoice
 from scripts.myopia_tab import build
 
@@ -23,4 +25,7 @@ class Host:
         return self.stopped
 
 
-build(Host()).queue().launch(server_name="127.0.0.1", server_port=int(sys.argv[1]))
+tab = build(Host())
+with gr.Blocks(analytics_enabled=False) as page:  # a WebUI builds each tab first, and then renders it into its page
+    tab.render()
+page.queue(64).launch(server_name="127.0.0.1", server_port=int(sys.argv[1]))

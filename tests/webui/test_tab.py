@@ -3,17 +3,23 @@
 import io
 import os
 import re
+from zipfile import ZipFile
 
 import pillow_heif
 import pytest
-from PIL import Image
+from PIL import Image, ImageColor
 from playwright.sync_api import expect
 
+from myopia_core.cloak.frame import mask_pictures
+from myopia_core.cloak.result import CLOAKED, WEAKLY_CLOAKED
+from myopia_core.cloak.settings import MaskSettings
 from myopia_core.imaging.tensors import from_pil, to_pil
+from myopia_core.report.proof import COLOURS
 from support import CACHE, ROOT
 from support.browser import page_at
 from support.host import checkpoint, describe_checkpoint
-from support.photos import portrait, stranger
+from support.photos import cat, group, portrait, stranger
+from support.quick import NOISE, READY, WEAK
 from support.server import listening
 
 PYTHON = CACHE / "webui/bin/python"
@@ -42,6 +48,8 @@ def page(url):
 
 
 class Form:
+    """One of the tab's forms, on a page that was just reloaded."""
+
     def __init__(self, page, name):
         page.reload()
         if "WEBUI_URL" in os.environ:
@@ -50,29 +58,50 @@ class Form:
         self.page, self.root = page, page.locator(".tabitem:visible").last
         self.summary = self.root.get_by_label("Summary")
 
+    def block(self, label):
+        return self.root.locator(".block", has=self.page.get_by_text(label, exact=True)).last
+
+    def field(self, name):
+        return self.root.get_by_label(re.compile(rf"^\s*{name.replace('_', ' ')}(\s+[A-Z']|\s*$)"))
+
     def upload(self, label, files):
-        block = self.root.locator(".block", has=self.page.get_by_text(label, exact=True)).last
-        block.locator("input[type=file]").set_input_files(
+        self.block(label).locator("input[type=file]").set_input_files(
             [{"name": name, "mimeType": "image/png", "buffer": content} for name, content in files.items()]
         )
-        expect(block.locator(".file-preview")).to_be_visible()
+        expect(self.block(label).locator(".file-preview")).to_be_visible()
+
+    def choose(self, name, value):
+        self.field(name).click()
+        self.root.get_by_role("button", name=value, exact=True).click()
 
     def fill(self, **values):
-        for opener in self.root.get_by_text("More settings").all():
+        for opener in self.root.locator(".label-wrap:not(.open)").element_handles():
             opener.click()
         for name, value in values.items():
-            self.root.get_by_label(re.compile(rf"^\s*{name}\s")).fill(str(value))
+            self.field(name).fill(str(value))
 
-    def press(self, button, awaited=None):
+    def press(self, button, awaited):
+        """The last run is still shown, so `awaited` has to be something that it did not say."""
         self.root.get_by_role("button", name=button, exact=True).click()
-        if awaited:
-            expect(self.summary).to_have_value(re.compile(r"\S"))
-            assert awaited in self.summary.input_value()
+        return self.says(awaited)
+
+    def says(self, awaited):
+        expect(self.summary).to_have_value(re.compile(awaited))
+        return self.summary.input_value()
 
     def pictures(self):
-        expect(self.root.locator(".thumbnail-item img").first).to_be_visible()
+        expect(self.root.get_by_test_id("detailed-image")).to_be_visible()  # the first is large, with no click
         sources = self.root.locator(".thumbnail-item img").evaluate_all("images => images.map(image => image.src)")
         return [Image.open(io.BytesIO(self.page.request.get(each).body())) for each in dict.fromkeys(sources)]
+
+    def downloads(self):
+        """Clicks each link, and gives the files by the names that the browser saves them under."""
+        files = {}
+        for link in self.block("Ready to post").locator("a[download]:visible").all():
+            with self.page.expect_download() as download:
+                link.click()
+            files[download.value.suggested_filename] = download.value.path().read_bytes()
+        return files
 
 
 def encoded(photo, kind="PNG"):
@@ -81,39 +110,93 @@ def encoded(photo, kind="PNG"):
     return file.getvalue()
 
 
-def test_protect_many(page):
+def protect_form(page, files, changes):
     form = Form(page, "Protect")
-    form.upload("Photos", {"a.png": encoded(portrait()), "b.heic": encoded(stranger(), "HEIF"), "c.png": b"no photo"})
-    form.fill(steps=2, size=64, surrogate_steps=1, prompt="--help <b>me</b>")
-    form.press("Cloak", "Cloaked 2 of 3")
-    assert "c.png was NOT cloaked" in form.summary.input_value() and "likeness left" in form.summary.input_value()
-    first, _ = form.pictures()
+    form.upload("Photos", files)
+    form.choose("preset", "fast")
+    form.fill(**changes)
+    return form
+
+
+def test_only_ready_photos_are_downloaded_under_their_own_names_and_all_at_once(page):
+    files = {"my face.png": encoded(portrait()), "é.heic": encoded(stranger(), "HEIF"), "c.png": b"no photo"}
+    form = protect_form(page, files | {"pet.png": encoded(cat(800, 1200))}, NOISE | {"prompt": "--help <b>me</b>"})
+    summary = form.press("Cloak", "2 of 4 ready")
+    assert "c.png was NOT cloaked" in summary and "pet.png: for review" in summary and "gradio" not in summary
+    downloads = form.downloads()
+    archive = ZipFile(io.BytesIO(downloads.pop("all-cloaked-photos.zip")))
+    assert set(downloads) == {"my face.png", "é.png"}
+    assert {name: archive.read(name) for name in archive.namelist()} == downloads
+    first = Image.open(io.BytesIO(downloads["my face.png"]))
     assert first.info == {} and 0 < (from_pil(first) - portrait()).abs().mean() < 0.02
+    assert len(form.pictures()) == 3
 
 
-def test_progress_and_interrupt(page):
+def test_a_weak_photo_is_shown_and_not_offered_until_it_is_ready(page):
+    form = protect_form(page, {"weak.png": encoded(portrait())}, WEAK)
+    assert "cloaked-review" in form.press("Cloak", "0 of 1 ready")
+    [review] = form.pictures()
+    assert not form.downloads()
+    form.fill(**dict.fromkeys(WEAK, "") | READY)
+    form.press("Cloak", "1 of 1 ready")
+    [proof] = form.pictures()
+    assert list(form.downloads()) == ["weak.png"]
+    for sheet, status in ((review, WEAKLY_CLOAKED), (proof, CLOAKED)):  # each sheet opens with a band in that colour
+        assert sheet.getpixel((sheet.width - 20, 10)) == pytest.approx(ImageColor.getrgb(COLOURS[status]), abs=8)
+
+
+def test_a_run_is_still_shown_after_a_reload_and_can_be_interrupted(page):
+    form = protect_form(page, {"long.png": encoded(portrait())}, NOISE | {"steps": 300})
+    form.press("Cloak", "Working: [1-9]")
     form = Form(page, "Protect")
-    form.upload("Photos", {"a.png": encoded(portrait())})
-    form.fill(steps=200, size=64, surrogate_steps=0)
-    form.press("Cloak")
-    expect(form.root.locator(".progress-level-inner").first).to_have_text(re.compile(r"[1-9].*%"))
+    form.says("Working: [1-9]")
     form.press("Interrupt", "Interrupted")
 
 
-def test_a_bad_setting_is_named(page):
+def test_a_result_is_still_shown_after_a_reload(page):
+    form = protect_form(page, {"kept.png": encoded(portrait(1))}, NOISE)
+    summary = form.press("Cloak", "kept.png: ")
     form = Form(page, "Protect")
+    assert form.says("kept.png: ") == summary
+    assert len(form.pictures()) == 1 and list(form.downloads()) == ["kept.png"]
+
+
+def test_mistakes_are_named_in_the_forms_words(page):
+    form = Form(page, "Protect")
+    form.press("Cloak", "Add photos first")
     form.upload("Photos", {"a.png": encoded(portrait())})
-    form.fill(steps="many")
-    form.press("Cloak", "--steps: invalid int value: 'many'")
+    form.fill(surrogate_steps="many")
+    form.press("Cloak", "surrogate steps must be a whole number, not 'many'")
+    form.fill(surrogate_steps="", long_edge=3)
+    form.press("Cloak", "long edge must be from 256")
+    form.fill(long_edge="", exclude="the left one")
+    assert "--" not in form.press("Cloak", "chosen by their numbers")
 
 
-@pytest.mark.parametrize(
-    ("tab", "button", "text"), [("JND mask", "Show the mask", "covers"), ("EoT", "Show one draw", "jpeg")]
-)
-def test_previews(page, tab, button, text):
-    form = Form(page, tab)
+def test_faces_are_numbered_and_chosen_without_cloaking(page):
+    form = Form(page, "Faces")
+    form.upload("Photos", {"party.png": encoded(group())})
+    form.fill(exclude="party.png:2")
+    summary = form.press("Number the faces", "party.png: 6 faces")
+    assert "Face 2: not cloaked" in summary and summary.count("to be cloaked") == 5
+    assert [each.size for each in form.pictures()] == [to_pil(group()).size]
+
+
+def test_the_mask_is_shown_over_its_photo(page):
+    form = Form(page, "JND mask")
     form.upload("One photo", {"a.png": encoded(portrait())})
-    form.press(button, text)
+    form.fill(threshold=0.3, dilation=1)
+    form.press("Show the mask", "covers")
+    [picture] = form.pictures()
+    mask = mask_pictures(portrait(), MaskSettings(0.3, 1), 512)[0].amax(0)
+    tinted = (from_pil(picture) != portrait()).any(0)
+    assert 0.05 < mask.mean() < 0.95 and (tinted == (mask > 0)).float().mean() > 0.99
+
+
+def test_eot_shows_a_draw(page):
+    form = Form(page, "EoT")
+    form.upload("One photo", {"a.png": encoded(portrait())})
+    form.press("Show one draw", "jpeg")
     [picture] = form.pictures()
     assert picture.size == (256, 256) and (from_pil(picture) - portrait()).abs().mean() > 0.01
 
