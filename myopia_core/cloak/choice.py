@@ -125,7 +125,8 @@ class FaceChooser:
         Returns all the faces, those that were pointed at, the areas that remain without one, and any problems.
         """
         assert self._model is not None
-        faces, added, faceless, problems = list(found), [], [], []
+        faces, faceless, problems = list(found), [], []
+        added: list[Face] = []
         height, width = rgb.shape[:2]
 
         def add(x: float, y: float) -> bool:
