@@ -39,7 +39,8 @@ function fit(node, panel, images = []) {
   if (!panel.measure) return;
   panel.height = panel.measure(node.size[0] - 20) + 24;
   panel.root.style.setProperty("--myopia-height", `${panel.height - 20}px`);
-  const toCome = images.length && !node.imgs?.length ? PICTURE_HEIGHT : 0;
+  const counted = node.widgets.some((widget) => widget.name === "$$canvas-image-preview");
+  const toCome = images.length && !counted ? PICTURE_HEIGHT : 0;
   node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1] + toCome)]);
 }
 

@@ -108,3 +108,16 @@ def test_a_click_adds_a_face_that_was_missed(comfy, page):
     panel.get_by_role("button", name="Reset faces").click()
     comfy.run()
     expect(panel.locator(".myopia-photo button")).to_have_count(1)
+
+
+def test_save_photos_makes_room_for_its_picture_once(comfy):
+    save = "app.rootGraph.nodes.find(node => node.type === 'MyopiaSavePhotos')"
+    comfy.open_template("protect")
+    comfy.look_at("MyopiaSavePhotos")
+    in_template = comfy.page.evaluate(f"{save}.size[1]")
+    comfy.page.evaluate(f"{save}.setSize([{save}.size[0], {save}.computeSize()[1]])")  # as a new node is
+    for _ in range(2):
+        comfy.run()
+        comfy.page.wait_for_function(f"{save}.imgs?.length")
+        comfy.page.wait_for_timeout(500)  # the picture is laid out when the canvas is next drawn
+        assert comfy.page.evaluate(f"{save}.computeSize()[1]") <= comfy.page.evaluate(f"{save}.size[1]") <= in_template
