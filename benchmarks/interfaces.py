@@ -18,6 +18,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from torch import Tensor
+
+from myopia_core.backbone.base import Backbone
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.loading import load_backbone
 from myopia_core.cloak.eot import example
@@ -25,10 +28,14 @@ from myopia_core.cloak.frame import mask_pictures
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS, MaskSettings, Transform
 from myopia_core.faces.model import FaceModel
-from myopia_core.imaging.decoding import Photo
-from myopia_core.imaging.encoding import encode
 from myopia_core.imaging.formats import Format
+from myopia_core.jobs.album import export_album, protect_album
+from myopia_core.jobs.destination import Destination
 from myopia_core.jobs.evidence import quick_evidence
+from myopia_core.jobs.receipts import Receipts
+from myopia_core.jobs.settings import AlbumSettings
+from myopia_core.jobs.sources import Album, Source
+from myopia_core.jobs.work_folder import WorkFolder
 from myopia_core.photos import load_photo
 from myopia_core.probe.launder import launder
 from myopia_core.probe.probe import probe
@@ -37,12 +44,14 @@ from myopia_core.report.findings import Evidence, Run, assess
 from myopia_core.report.page import save_report
 from myopia_core.score.identity import Person
 from myopia_core.score.quality import measure
-from support.graphs import CLIP, MODEL, VAE, loader, node, with_defaults
+from support.graphs import CLIP, MODEL, VAE, cloaking, loader, node, with_defaults
 from support.host import checkpoint, describe_checkpoint
+from support.quick import NOISE
 from support.server import serving
 from support.weights import face_pack
 
 ATTACK = {"steps": 20, "batch": 1, "size": 128, "samples": 1, "sampler_steps": 2, "crops": "centre"}
+TO_SAVE = NOISE | {"cover": "whole"}
 COPIES = itertools.count()
 
 
@@ -50,6 +59,15 @@ def seconds(work: Callable[[], Any]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def saving(photo: Tensor, prior: Backbone, out: Path) -> Callable[[], Any]:
+    """Only a cloaked photo can be saved. This cloaks it as cheaply as can be, and gives the call that exports it."""
+    receipts = Receipts(out / "receipts")
+    protector = Protector(prior, PRESETS["fast"].changed(TO_SAVE))
+    album = Album([Source(photo, "photo.png")])
+    cloaked = protect_album(protector, album, WorkFolder(out / "work", receipts), AlbumSettings())
+    return lambda: export_album(cloaked, protector.judge, Destination(out / f"saved{next(COPIES)}", Format(), receipts))
 
 
 def features(file: Path, out: Path, config: str) -> dict[str, tuple[Callable[[], Any], str, dict[str, Any], list[Any]]]:
@@ -117,12 +135,15 @@ def features(file: Path, out: Path, config: str) -> dict[str, tuple[Callable[[],
             image | {"reference": ["photo", 0], "psnr": False, "lpips": False, "brisque": False},
             [],
         ),
-        "save": (partial(encode, Photo(photo), Format()), "MyopiaSavePhotos", image, []),
+        "save": (saving(photo, prior, out), "MyopiaSavePhotos", {"images": ["protect", 3]}, []),
     }
 
 
 def node_seconds(server: Any, file: Path, kind: str, inputs: dict[str, Any]) -> float:
-    name = f"{next(COPIES)}{file.suffix}"  # or the host would answer from its cache
+    copy = next(COPIES)
+    name = f"{copy}{file.suffix}"  # or the host would answer from its cache
+    if kind == "MyopiaProtect":
+        inputs = inputs | {"seed": copy}  # or Protect would find the photo in its work folder
     (server.base / "input" / name).write_bytes(file.read_bytes())
     prompt = {
         **loader(),
@@ -131,7 +152,11 @@ def node_seconds(server: Any, file: Path, kind: str, inputs: dict[str, Any]) -> 
         "attack": with_defaults(server, "MyopiaProbeSettings", **ATTACK),
         "node": with_defaults(server, kind, **inputs),
     }
-    run = server.run(prompt | ({} if kind == "MyopiaSavePhotos" else {"end": node("PreviewAny", source=["node", 0])}))
+    if kind == "MyopiaSavePhotos":
+        prompt |= cloaking(TO_SAVE, images=["photo", 0])
+    else:
+        prompt["end"] = node("PreviewAny", source=["node", 0])
+    run = server.run(prompt)
     assert run.ending == "success", run.error
     return run.seconds("node")
 
