@@ -8,7 +8,7 @@ from typing import Any
 import gradio as gr
 
 from myopia_core.errors import MyopiaError
-from myopia_core.faces.packs import LICENCE, NONE, PACKS
+from myopia_core.faces.packs import DEFAULT_SET, LICENCE, NONE, PACKS
 from myopia_core.options import Option
 
 Fields = dict[str, Any]
@@ -39,7 +39,9 @@ def more_fields(options: Mapping[str, Option]) -> Fields:
 
 
 def face_model_field(*, optional: bool = False) -> Fields:
-    names = [name for name in (os.environ.get("MYOPIA_FACE_MODEL"), *PACKS, optional and NONE) if name]
+    """Cloaking, for which a face model is `optional`, can work against a set of them."""
+    listed = (DEFAULT_SET, *PACKS, NONE) if optional else PACKS
+    names = [name for name in (os.environ.get("MYOPIA_FACE_MODEL"), *listed) if name]
     return fields({"face_model": Option(names[0], f"Downloaded on first use. {LICENCE}", choices=(*names,))}, True)
 
 

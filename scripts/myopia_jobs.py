@@ -27,7 +27,7 @@ from scripts.myopia_forms import Fields, Filled, face_model_field, fields, more_
 EOT = {"eot": Option("", f"{TRANSFORM_LIST}.")}
 SEEDED = {"seed": SEED}
 CHANGES = CloakSettings.declared() | MaskSettings.declared()
-TYPED = ("include", "exclude", "add")
+TYPED = ("include", "exclude", "add", "pick")
 PROBE_FIRST = ("method", "prompts")
 
 
@@ -74,8 +74,7 @@ def _choice_fields() -> Fields:
 
 
 def _choices(form: Filled) -> TypedChoices:
-    include, exclude, add = (form.lines(name) for name in TYPED)
-    return TypedChoices(include=include, exclude=exclude, add=add, masks=form.files("masks"))
+    return TypedChoices(**{name: form.lines(name) for name in TYPED}, masks=form.files("masks"))
 
 
 def _protect_fields() -> Fields:
@@ -107,7 +106,8 @@ def _protect(run: Run) -> Shown:
     protected = protect_files(request, run.callback)
     album = protected.album
     directions = album.directions(protected.destination, lambda folder: f"outputs/myopia/{folder.name}")
-    proofs = [each.proof for each in [*album.for_review, *album.ready] if each.proof]
+    shown = [*album.for_review, *album.ready]
+    proofs = [sheet for each in shown for sheet in (each.proof, each.candidate_sheet) if sheet]
     files = [each.output for each in album.ready]
     if len(files) > 1:
         files.insert(0, _zipped(files, run.outputs / "all-cloaked-photos.zip"))

@@ -20,7 +20,7 @@ export function faces(widget, onChange) {
       return {};
     }
   }
-  const clicks = () => ({ include: [], exclude: [], add: [], ...allClicks()[photo.key] });
+  const clicks = () => ({ include: [], exclude: [], add: [], pick: {}, ...allClicks()[photo.key] });
 
   function store(value) {
     widget.value = value;
@@ -95,5 +95,10 @@ export function faces(widget, onChange) {
     image.src = address;
     draw();
   }
-  return { root, show, reset: () => store("") };
+  /** Gives a face of a photo one of its candidates. */
+  function pick(shown, face, number) {
+    photo = shown;
+    change({ pick: { ...clicks().pick, [face]: number } });
+  }
+  return { root, show, pick, reset: () => store("") };
 }

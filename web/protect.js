@@ -1,4 +1,5 @@
 import { api } from "../../scripts/api.js";
+import { candidates } from "./candidates.js";
 import { compare } from "./compare.js";
 import { element, headline, notice } from "./element.js";
 import { faces } from "./faces.js";
@@ -8,6 +9,7 @@ const VIEWS = {
   after: ["Compare", "The original on the left, the cloaked photo on the right"],
   cloak: ["Cloak", "The cloak, amplified. Keep it private"],
   seen: ["Model's view", "What the model sees: the cloaked head after its VAE, at a reduced size"],
+  candidates: ["Looks", "Click the look that you prefer for each face. Set candidates to get them"],
 };
 const HINT = "Click a face to include or exclude it, or click one that was missed.";
 const addressOf = (file) => api.apiURL(`/view?${new URLSearchParams(file)}`);
@@ -22,7 +24,9 @@ export function protect(node) {
   const top = element("div", { className: "myopia-top" });
   const pending = () => top.replaceChildren(headline("You changed the faces. Run again to apply it.", "mixed"));
   const marked = faces(widget, pending);
+  const offered = candidates((face, number) => marked.pick(album.photos[chooser.selectedIndex], face, number));
   const slider = compare();
+  const ownStages = { faces: marked, candidates: offered };
   const live = element("img", { className: "myopia-live", alt: "The cloak so far" });
   const stage = element("div", { className: "myopia-stage" });
   const chooser = element("select", { ariaLabel: "Photo", onchange: () => draw() });
@@ -34,14 +38,16 @@ export function protect(node) {
 
   function draw(wanted = view) {
     const photo = album?.photos[chooser.selectedIndex];
-    view = photo?.views[wanted] ? wanted : "faces";
-    for (const tab of tabs) Object.assign(tab, { disabled: !photo?.views[tab.value], ariaPressed: tab.value === view });
-    slider.slider.hidden = slider.zoom.disabled = !photo || view === "faces";
+    const has = (name) => (name === "candidates" ? photo?.candidates.length : photo?.views[name]);
+    view = has(wanted) ? wanted : "faces";
+    for (const tab of tabs) Object.assign(tab, { disabled: !has(tab.value), ariaPressed: tab.value === view });
+    slider.slider.hidden = slider.zoom.disabled = !photo || view in ownStages;
     chooser.hidden = !photo;
     text.textContent = photo ? [...album.lines, ...photo.lines, "", HINT, ...album.notes].join("\n") : "";
     if (!photo) return stage.replaceChildren();
-    stage.replaceChildren(view === "faces" ? marked.root : slider.root);
+    stage.replaceChildren((ownStages[view] ?? slider).root);
     if (view === "faces") marked.show(photo, addressOf(photo.views.faces));
+    else if (view === "candidates") offered.show(photo.candidates, addressOf);
     else slider.show(addressOf(photo.views.before), addressOf(photo.views[view]));
   }
 

@@ -34,7 +34,7 @@ def tables(method: str, models: list[str]) -> dict[str, dict[str, Trial]]:
     return {
         "targets": _with_upload({name: Trial(name) for name in ("clean", "paper", "balanced")}),
         "fast": _with_upload({"fast": Trial("fast", {"size": PRESETS["fast"].size}, prior=True)}),
-        "presets": _with_upload({name: Trial(name) for name in ("subtle", "balanced", "strong")}),
+        "presets": _with_upload({name: Trial(name) for name in ("clean", "subtle", "balanced", "strong", "noise")}),
         "parts": _with_upload(
             {
                 "random": Trial("random"),

@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 from judge import Judge
 from methods import PEERS, SETTINGS, peer
+from numpy.typing import NDArray
 from store import stored
 from tables import Trial
 from torch import Tensor
@@ -79,8 +80,13 @@ class Bench:
 
     def recipe(self, trial: Trial) -> tuple:
         settings = replace(SETTINGS[trial.method], **{"size": self.attack.size} | trial.changes)
-        settings = replace(settings, steps=self.steps.get(trial.method, settings.steps))
-        faces = self.face_model.encoder.fingerprint if trial.faces and settings.identity_steps else None
+        steps = self.steps.get(trial.method, settings.steps)  # The face layer keeps its own number.
+        settings = replace(settings, steps=steps, identity_ratio=settings.identity_ratio * settings.steps / steps)
+        faces = (
+            [each.fingerprint for each in self.face_model.encoders]
+            if trial.faces and settings.needs_face_model
+            else None
+        )
         return trial.method, settings, None if trial.prior else self.models[trial.models[0]], faces, trial.seed
 
     def cloaked(self, trial: Trial, photo: Tensor) -> Tensor:
@@ -125,7 +131,7 @@ class Bench:
         person = Person(self.face_model, references)
         centre = np.mean([each for each in map(self.judge, references) if each is not None], 0)
 
-        def distance(images: list[Tensor]) -> float | None:
+        def distance(images: list[Tensor], centre: NDArray = centre) -> float | None:
             found = [np.linalg.norm(each - centre) for each in map(self.judge, images) if each is not None]
             return fmean(found) if found else None
 
@@ -133,6 +139,8 @@ class Bench:
         row |= {"photo's ArcFace": person.score(photos).matches.mean(), "photo's dlib": distance(photos)}
         row |= {"ISM": score.ism, "clean ISM": person.score(clean).ism, "FDFR": score.fdfr}
         row |= {"dlib": distance(samples), "clean dlib": distance(clean)}
+        posted = np.mean([each for each in map(self.judge, photos) if each is not None], 0)
+        row |= {"dlib to the posted photos": distance(samples, posted)}
         row |= quality.measure(samples, references, self.metrics).values
         tiles = [[("photo", each) for each in photos], list(zip(score.captions, samples, strict=True))[:8]]
         save_photo(

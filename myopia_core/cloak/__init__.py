@@ -1,1 +1,1 @@
-"""Making the cloak: heads -> noise -> shading -> paste."""
+"""Making the cloak: heads -> face layer -> noise -> paste."""

@@ -31,6 +31,19 @@ class FaceChoice:
     include: tuple[int, ...] = ()
     exclude: tuple[int, ...] = ()
     add: tuple[tuple[float, float], ...] = ()  # The x and y of each face that was missed, in pixels.
+    pick: tuple[tuple[int, int], ...] = ()  # A face's number, and that of the candidate that it is to get.
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A face in a reference photo."""
+
+    face: Face
+    embeddings: list[NDArray]  # One for each encoder.
+
+    @property
+    def embedding(self) -> NDArray:
+        return self.embeddings[0]
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,7 @@ class Subject:
     match: float | None  # Its highest cosine to a reference.
     skipped: str | None  # The reason to leave it as it is.
     region: NDArray | None  # The mask that its cloak stays inside.
+    candidate: int = 1
 
 
 @dataclass(frozen=True)
@@ -59,15 +73,16 @@ class FaceChooser:
 
     def __init__(self, model: FaceModel | None, references: Sequence[Tensor] = (), reference_face: int = 0) -> None:
         self._model = model
-        #: The person's face in each reference, with its embedding. Without a face model there are none.
-        self.references: list[tuple[Face, NDArray]] = []
+        #: The person's face in each reference. Without a face model there are none.
+        self.references: list[Reference] = []
         if model and references:
             self.references = _the_person([self._reference_faces(model, each) for each in references], reference_face)
 
     @staticmethod
-    def _reference_faces(model: FaceModel, photo: Tensor) -> list[tuple[Face, NDArray]]:
+    def _reference_faces(model: FaceModel, photo: Tensor) -> list[Reference]:
         rgb = rgb_array(visible_levels(photo))
-        return [(face, model.encoder.embed(rgb, face)) for face in model.detector.all_faces(rgb)]
+        faces = model.detector.all_faces(rgb)
+        return [Reference(face, [each.embed(rgb, face) for each in model.encoders]) for face in faces]
 
     def survey(
         self,
@@ -94,13 +109,14 @@ class FaceChooser:
         covered = [face for face in found if region is not None and _is_covered(face, region)]
         areas = patches(region, covered) if region is not None and painted_heads else []
         faces, added, areas, problems = self._with_added(rgb, found, choice, areas, size)
-        if unknown := [number for number in (*choice.include, *choice.exclude) if not 1 <= number <= len(faces)]:
-            raise MyopiaError(f"There is no face {unknown[0]} to include or exclude: this photo has {len(faces)}.")
+        named = (*choice.include, *choice.exclude, *dict(choice.pick))
+        if unknown := [number for number in named if not 1 <= number <= len(faces)]:
+            raise MyopiaError(f"There is no face {unknown[0]} to choose: this photo has {len(faces)}.")
 
         subjects = []
         for number, face in enumerate(faces, 1):
             embedding = self._model.encoder.embed(rgb, replace(face, picture=rgb.shape[:2]))
-            match = max((float(each @ embedding) for _, each in self.references), default=None)
+            match = max((float(each.embedding @ embedding) for each in self.references), default=None)
             skipped = None
             if number in choice.exclude:
                 skipped = EXCLUDED
@@ -112,7 +128,8 @@ class FaceChooser:
                 skipped = TOO_SMALL
             elif match is not None and match <= LOOKALIKE:
                 skipped = SOMEONE_ELSE
-            subjects.append(Subject(number, face, embedding, match, skipped, region if face in covered else None))
+            inside = region if face in covered else None
+            subjects.append(Subject(number, face, embedding, match, skipped, inside, dict(choice.pick).get(number, 1)))
         doubts = [] if choice.include or any(face in found for face in added) else self._doubts(subjects)
         absent = bool(self.references) and not (doubts or problems or areas) and all(each.skipped for each in subjects)
         return Survey(subjects, areas, region, problems + doubts, absent)
@@ -173,7 +190,7 @@ def _is_covered(face: Face, region: NDArray) -> bool:
     return bool(region[pixels_in(face.box, face.picture)].mean() >= COVERED)
 
 
-def _the_person(references: list[list[tuple[Face, NDArray]]], reference_face: int) -> list[tuple[Face, NDArray]]:
+def _the_person(references: list[list[Reference]], reference_face: int) -> list[Reference]:
     """Picks one face in each reference. In a group photo it is the one that the other references show."""
     for number, faces in enumerate(references, 1):
         if not faces:
@@ -182,7 +199,7 @@ def _the_person(references: list[list[tuple[Face, NDArray]]], reference_face: in
     for index, faces in enumerate(references):
         if index in picked:
             continue
-        matches = [max((embedding @ known for _, known in picked.values()), default=0) for _, embedding in faces]
+        matches = [max((face.embedding @ each.embedding for each in picked.values()), default=0) for face in faces]
         if max(matches) > LOOKALIKE:
             picked[index] = faces[matches.index(max(matches))]
         elif 1 <= reference_face <= len(faces):

@@ -8,6 +8,7 @@ from ..imaging.tensors import (
     SMALLEST_SIDE,
     Size,
     as_rgb,
+    is_grey,
     quantise,
     resampling,
     resize,
@@ -19,7 +20,6 @@ from .jnd import heat_map, jnd_map, jnd_mask
 from .settings import MaskSettings
 
 GAIN = 6
-GREY = 4.5 / 255  # a scan or JPEG of a grey photo has channels that differ by this much
 
 
 def amplify(cloak: Tensor) -> Tensor:
@@ -75,7 +75,7 @@ class Frame:
         mask = jnd_mask(jnd_map(base), settings) & allowed
         if mask.any(0).sum() <= allowed.sum() / 100:
             raise MyopiaError("The JND mask leaves no room for a cloak here. Lower its threshold.")
-        if (base.amax(0) - base.amin(0)).max() < GREY:
+        if is_grey(base):
             mask = mask.any(0, keepdim=True)
         return mask[None].float().to(self.base.device)
 

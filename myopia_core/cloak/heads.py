@@ -1,7 +1,7 @@
 """Which parts of a photo get a cloak of their own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -36,30 +36,15 @@ class Head:
     def of(self, photo: Tensor) -> Tensor:
         return photo[:, self.window[0], self.window[1]]
 
-    def _inside(self, points: NDArray) -> NDArray:
-        assert self.face is not None
-        return points * self.face.picture[::-1] - [self.window[1].start, self.window[0].start]
-
     @property
-    def landmarks(self) -> NDArray:
-        """In the window's pixels."""
+    def face_inside(self) -> Face:
         assert self.face is not None
-        return self._inside(self.face.landmarks)
+        return self.face.inside(self.window)
 
     @property
     def box(self) -> Box | None:
         """The face, in shares of the window."""
-        if self.face is None:
-            return None
-        return tuple((self._inside(np.reshape(self.face.box, (2, 2))) / self.size[::-1]).flat)
-
-    def around_features(self) -> "Head":
-        """Without the eyes, nose and mouth."""
-        marks = torch.from_numpy(self.landmarks).float()
-        (x, y), eyes_to_mouth = marks.mean(0), (marks[:2].mean(0) - marks[3:].mean(0)).norm()
-        distance = torch.hypot(torch.arange(self.size[0])[:, None] - y, torch.arange(self.size[1]) - x)
-        outside = ((distance / eyes_to_mouth - 0.9) / 0.4).clamp(0, 1)[None]
-        return replace(self, weight=outside if self.weight is None else outside * self.weight)
+        return self.face_inside.box if self.face else None
 
 
 def region_of(mask: Tensor | None, size: Size) -> NDArray | None:

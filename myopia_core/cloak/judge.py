@@ -1,38 +1,63 @@
 """Whether each face is cloaked to what the preset promises, judged on the pixels that will be posted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..faces.encoder import Encoder, on_scale_of
+from ..faces.face import Face, head_window
 from ..faces.model import FaceModel
-from ..imaging.tensors import rgb_array, visible_levels
-from .result import CLOAKED, WEAKLY_CLOAKED, CloakReport, FaceStatus
+from ..imaging.tensors import rgb_array, size_of, visible_levels
+from ..imaging.upload import upload_scale, uploaded
+from .result import CLOAKED, WEAKLY_CLOAKED, CloakReport, FaceStatus, Reading
 
-STILL_KNOWN = "a recogniser still knows this face"
-STRONGER = "Use a stronger preset, undo any lowered setting, or try another seed."
+STRONGER = "Raise the strength, undo any lowered setting, or pick another candidate."
 
 
 @dataclass(frozen=True)
 class Judge:
+    """`promise` is the likeness that a cloaked face stays under."""
+
     model: FaceModel | None
+    promise: float
+
+    @property
+    def encoders(self) -> Sequence[Encoder]:
+        return self.model.encoders if self.model else ()
 
     def __call__(self, report: CloakReport, original: Tensor, posted: Tensor) -> CloakReport:
         """Returns the report with each face's likeness and status as they are in `posted`."""
-        before, after = rgb_array(visible_levels(original)), rgb_array(visible_levels(posted))
+        before, after = visible_levels(original), visible_levels(posted)
         return replace(report, faces=[self._judged(each, before, after) for each in report.faces])
 
-    def _judged(self, status: FaceStatus, before: NDArray, after: NDArray) -> FaceStatus:
+    def readings(self, before: NDArray, after: NDArray, face: Face, scale: float) -> list[Reading]:
+        """Gives each encoder's likeness of a head to what it was: the worse of as it is and uploaded at `scale`."""
+        assert self.model is not None
+        views = []
+        for picture in (after, uploaded(after, scale)):
+            # A cloak may hide a face from our detector and not from another, so its known place always counts.
+            places = [replace(face, picture=picture.shape[:2]), self.model.detector.found_again(picture, face)]
+            views += [(picture, place) for place in places if place]
+        readings = []
+        for encoder in self.encoders:
+            person = encoder.embed(before, replace(face, picture=before.shape[:2]))
+            likeness = max(float(encoder.embed(*view) @ person) for view in views)
+            readings.append(Reading(encoder.name, likeness, likeness < on_scale_of(encoder, self.promise)))
+        return readings
+
+    def _judged(self, status: FaceStatus, before: Tensor, after: Tensor) -> FaceStatus:
         if not (self.model and status.landmarks and status.working_size):
             return status
-        face, encoder = status.as_face(before.shape[:2]), self.model.encoder
-        person = encoder.embed(before, face)
-        # A cloak may hide a face from our detector and not from another, so its known place always counts.
-        places = filter(None, [face, self.model.detector.found_again(after, face)])
-        likeness = max(float(encoder.embed(after, each) @ person) for each in places)
+        face = status.as_face(size_of(before))
+        rows, columns = window = head_window(face)
+        heads = (rgb_array(each[:, rows, columns]) for each in (before, after))
+        readings = self.readings(next(heads), next(heads), face.inside(window), upload_scale(face.picture))
+        status = replace(status, likeness=readings[0].likeness, readings=readings)
         if status.status not in (CLOAKED, WEAKLY_CLOAKED):
-            return replace(status, likeness=likeness)
-        if likeness < encoder.threshold:
-            return replace(status, likeness=likeness, status=CLOAKED, reason=None, next_step=None)
-        reason = f"{STILL_KNOWN}, with a likeness of {likeness:.2f}"
-        return replace(status, likeness=likeness, status=WEAKLY_CLOAKED, reason=reason, next_step=STRONGER)
+            return status
+        if knowing := [each.encoder for each in readings if not each.fooled]:
+            reason = f"too much of the likeness is left for {' and '.join(knowing)}"
+            return replace(status, status=WEAKLY_CLOAKED, reason=reason, next_step=STRONGER)
+        return replace(status, status=CLOAKED, reason=None, next_step=None)

@@ -1,4 +1,4 @@
-"""One head's cloak: MYOPIA's noise, then the face layer, both within the budget."""
+"""One head's cloak: the face layer, then MYOPIA's noise over it, both within the budget."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,50 +6,37 @@ from dataclasses import dataclass
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..backbone.base import Autoencoder
-from ..backbone.randomness import RandomSource
-from ..faces.encoder import DifferentiableEncoder
 from ..imaging.tensors import quantise, resize
 from ..progress import Callback, part
+from .face_layer.search import FaceLayer
 from .frame import cloak_grid
 from .heads import Head
 from .noise import Noise
 from .settings import CloakSettings
-from .shading import Shading
 from .visibility import Visibility
 
-SHADING_COST = 0.3  # of an identity step, in steps of the noise: for the progress bar
+FACE_STEP_COST = 0.15  # In steps of the noise, for the progress bar.
 
 
 @dataclass(frozen=True)
 class Layers:
     noise: Noise
-    encoder: DifferentiableEncoder | None
-    vaes: Sequence[Autoencoder]
+    face_layer: FaceLayer | None
     settings: CloakSettings
-    seed: int
 
     def __call__(
-        self, photo: Tensor, head: Head, others: Sequence[NDArray], callback: Callback
+        self, photo: Tensor, head: Head, others: Sequence[Sequence[NDArray]], face_seed: int, callback: Callback
     ) -> tuple[Tensor, float]:
-        """Returns the cloaked head, and how much its cloak shows. `others` are embeddings of the same person."""
+        """Returns the cloaked head, and how much its cloak shows. See `FaceLayer` for `others`."""
         settings = self.settings
-        if not (self.encoder and head.face):
+        if not (self.face_layer and head.face):
             return self._within_budget(photo, self.noise(photo, head, settings.visibility, callback) - photo, head)
-        total, cloaked = settings.steps + SHADING_COST * settings.identity_steps, photo
-        # The noise makes a VAE drop detail, and the shading's with it. So it goes first, and keeps off the features.
-        around = head.around_features()
-        if around.weight is not None and around.weight.any():  # a mask may leave nothing else
-            rest = settings.visibility * (1 - settings.identity_share) ** 0.5
-            cloaked = self.noise(photo, around, rest, part(callback, 0, total, settings.steps))
-        cloaked = Shading(self.encoder, self.vaes, cloaked, head, RandomSource(self.seed, self.vaes[0].device))(
-            others,
-            settings.visibility * settings.identity_share**0.5,
-            settings.budget,
-            settings.identity_steps,
-            part(callback, settings.steps, total, total - settings.steps),
-        )
-        return self._within_budget(photo, cloaked - photo, head)
+        face_cost = FACE_STEP_COST * settings.identity_steps
+        total = face_cost + settings.steps
+        # The noise goes last: it only works on the very pixels that it was made for, and a warp would move them.
+        retouched = self.face_layer(photo, head, others, face_seed, part(callback, 0, total, face_cost))
+        watch = part(callback, face_cost, total, settings.steps)
+        return self._within_budget(photo, self.noise(retouched, head, settings.noise_visibility, watch) - photo, head)
 
     def _within_budget(self, photo: Tensor, change: Tensor, head: Head) -> tuple[Tensor, float]:
         """Each layer kept to its share. This holds their sum, as it will be saved, to the whole."""

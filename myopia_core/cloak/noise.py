@@ -19,18 +19,47 @@ from .settings import CloakSettings
 from .target_model import TargetModel
 from .visibility import Visibility
 
+STRIDES = 10  # Under a visibility, a step of size 1 is that visibility over this.
+OUTLIER = 1.5  # A gradient is capped softly at this many times its RMS, so that the noise has no spots.
+CHROMA = 0.6  # The share of its colour that it keeps. More would mottle skin.
 
-def sign_descent(base: Tensor, mask: Tensor, settings: CloakSettings, visibility: Visibility | None = None) -> Descent:
-    """The authors' update, inside `mask`, the budget and the photo's range. A one-channel mask gives a grey cloak."""
-    lowest, highest = (-base).clamp(min=-settings.budget / 255), (1 - base).clamp(max=settings.budget / 255)
+
+def _range(base: Tensor, mask: Tensor, budget: float) -> tuple[Tensor, Tensor]:
+    """Returns how far down and up the budget and the photo's range let the cloak go. One channel gives a grey cloak."""
+    lowest, highest = (-base).clamp(min=-budget / 255), (1 - base).clamp(max=budget / 255)
     if mask.shape[1] == 1:
-        lowest, highest = lowest.amax(1, keepdim=True), highest.amin(1, keepdim=True)
+        return lowest.amax(1, keepdim=True), highest.amin(1, keepdim=True)
+    return lowest, highest
+
+
+def _pace(settings: CloakSettings, progress: float) -> float:
+    return settings.pace + (1 - settings.pace) * progress
+
+
+def sign_descent(base: Tensor, mask: Tensor, settings: CloakSettings) -> Descent:
+    """The authors' update, inside `mask`."""
+    lowest, highest = _range(base, mask, settings.budget)
 
     def rule(cloak: Tensor, direction: Tensor, progress: float) -> Tensor:
-        pace = settings.pace + (1 - settings.pace) * progress
+        pace = _pace(settings, progress)
         moved = cloak - pace * settings.step_size / 255 * direction.sign()
-        moved = (settings.decay**pace * mask * moved).clamp(lowest, highest)
-        return moved * visibility.room(moved, settings.visibility).clamp(max=1) if visibility else moved
+        return (settings.decay**pace * mask * moved).clamp(lowest, highest)
+
+    return Descent(torch.zeros_like(mask), rule, settings.steps)
+
+
+def hidden_descent(base: Tensor, mask: Tensor, settings: CloakSettings, visibility: Visibility) -> Descent:
+    """The update under a visibility. It spends that where the photo hides most, and where the loss gains most."""
+    lowest, highest = _range(base, mask, settings.budget)
+    allowed = mask * visibility.tolerance
+
+    def rule(cloak: Tensor, direction: Tensor, progress: float) -> Tensor:
+        gain = allowed * direction.mean(1, keepdim=True).lerp(direction, CHROMA)
+        step = allowed * (gain / (OUTLIER * gain.square().mean().sqrt()).clamp(min=1e-30)).tanh()
+        pace = _pace(settings, progress)
+        stride = pace * settings.step_size * settings.visibility / STRIDES
+        moved = settings.decay * (cloak - step * visibility.room(step, stride)).clamp(lowest, highest)
+        return moved * visibility.room(moved, settings.visibility).clamp(max=1)
 
     return Descent(torch.zeros_like(mask), rule, settings.steps)
 
@@ -58,8 +87,11 @@ class Noise:
     def _descend(self, photo: Tensor, head: Head, settings: CloakSettings, callback: Callback) -> Tensor:
         """Alternates surrogate training and descent."""
         frame = Frame(photo, head.weight, self.working_size(size_of(photo)), self._device)
-        visibility = Visibility(frame.base, head.box) if settings.visibility else None
-        descent = sign_descent(frame.base, frame.mask(settings.mask), settings, visibility)
+        mask = frame.mask(settings.mask)
+        if settings.visibility:
+            descent = hidden_descent(frame.base, mask, settings, Visibility(frame.base, head.box))
+        else:
+            descent = sign_descent(frame.base, mask, settings)
         rng, trained = RandomSource(self._seed, self._device), 0
 
         def tick(*_: object) -> None:

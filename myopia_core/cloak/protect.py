@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ..backbone.base import Autoencoder, Backbone
@@ -14,11 +15,14 @@ from ..digests import digest
 from ..errors import MyopiaError
 from ..faces.face import head_window
 from ..faces.model import FaceModel
-from ..imaging.tensors import Size, rgb_array, size_of, to_floats, to_levels, visible_levels, visible_rgb
+from ..imaging.tensors import Size, rgb_array, shrunk_levels, size_of, to_floats, to_levels, visible_levels, visible_rgb
+from ..imaging.upload import upload_scale
 from ..options import SEED
 from ..progress import Callback, part, silent
 from . import heads
+from .candidates import SIDE, Candidate
 from .choice import LOOKALIKE, FaceChooser, Subject, Survey
+from .face_layer.search import FaceLayer
 from .frame import require_detail
 from .heads import Head
 from .judge import Judge
@@ -66,22 +70,21 @@ class Protector:
         self._face_model = face_model if settings.cover == "faces" else None
         self._noise = Noise(self._backbones, settings, seed)
         self.chooser = FaceChooser(self._face_model, references, reference_face)
-        self.judge = Judge(self._face_model)
+        self.judge = Judge(self._face_model, settings.level.promise)
         self._reference_digests = [self._learn(index, photo) for index, photo in enumerate(references)]
 
-        encoder = None
+        lone_vaes = [each for each in others if isinstance(each, Autoencoder)]
+        self.face_layer = None
         if self._face_model and settings.identity_steps:
-            encoder = self._face_model.encoder.differentiable(backbone.vae.device)
-        elif len(self._vaes) > len(self._backbones):
+            self.face_layer = FaceLayer(self.judge, lone_vaes, settings, backbone.vae.device)
+        elif lone_vaes:
             raise MyopiaError("A VAE without its model serves only the face layer, and this cloak has none.")
-        self._has_face_layer = encoder is not None
-        self._layers = Layers(self._noise, encoder, self._vaes, settings, seed)
+        self._layers = Layers(self._noise, self.face_layer, settings)
 
     def _learn(self, index: int, reference: Tensor) -> str:
         """Gives the person's head in a reference to each surrogate, and returns its digest."""
         if self.chooser.references:
-            face, _ = self.chooser.references[index]
-            reference = Head(head_window(face), None).of(reference)
+            reference = Head(head_window(self.chooser.references[index].face), None).of(reference)
         head = visible_rgb(reference)
         for target in self._noise.targets:
             target.add_reference(head)
@@ -92,11 +95,12 @@ class Protector:
         """A hash of everything that a cloak depends on, apart from its photo and the choice of faces in it."""
         models = [model_digest(each, self._settings.prompt) for each in self._backbones]
         vaes = weight_sample(vae.network for vae in self._vaes)
-        encoder = self._face_model and self._face_model.encoder.fingerprint
-        return digest(models, vaes, self._settings, self._seed, self._reference_digests, encoder)
+        encoders = [each.fingerprint for each in self.judge.encoders]
+        return digest(models, vaes, self._settings, self._seed, self._reference_digests, encoders)
 
     def __str__(self) -> str:
-        faces = f"the face model '{self._face_model.name}'" if self._face_model else "no face model"
+        faces = " and ".join(f"'{each.name}'" for each in self.judge.encoders)
+        faces = f"the face model {faces}" if faces else "no face model"
         names = [each.name for each in self._backbones] + ["another VAE"] * (len(self._vaes) - len(self._backbones))
         return f"against {' and '.join(names)}, with {faces}"
 
@@ -132,19 +136,46 @@ class Protector:
         report = replace(report, steps=steps, surrogate_steps=surrogate_steps, seconds=time.perf_counter() - started)
         return Cloaked(levels, original, report)
 
+    def candidates(self, photo: Tensor, survey: Survey, count: int, callback: Callback = silent) -> list[Candidate]:
+        """Retouches each chosen face in `count` ways. `FaceChoice.pick` gives a face one of them."""
+        original, faces = visible_levels(photo), [each.face for each in survey.subjects]
+        meant = [each for each in survey.subjects if not each.skipped]
+        if not self.face_layer:
+            return []
+        offered = []
+        for index, subject in enumerate(meant):
+            head = heads.head_of(subject.face, faces, subject.region)
+            before = to_floats(head.of(original))
+            offered.append(Candidate(subject.number, 0, shrunk_levels(before, SIDE), []))
+            for number in range(1, count + 1):
+                watch = part(callback, index * count + number - 1, len(meant) * count)
+                after = self.face_layer(before, head, self._other_photos(subject), self._face_seed(number), watch)
+                scale = upload_scale(size_of(original))
+                readings = self.judge.readings(rgb_array(before), rgb_array(after), head.face_inside, scale)
+                chosen = number == subject.candidate
+                offered.append(Candidate(subject.number, number, shrunk_levels(after, SIDE), readings, chosen))
+        return offered
+
     def _cloak_head(
         self, levels: Tensor, original: Tensor, head: Head, subject: Subject | None, callback: Callback
     ) -> float:
         """Writes one head's cloak into `levels`, and returns how much it shows."""
-        references = (each for _, each in self.chooser.references)
-        same_person = [each for each in references if subject and each @ subject.embedding > LOOKALIKE]
         before = to_floats(head.of(original))
-        after, visibility = self._layers(before, head, same_person, callback)
+        seed = self._face_seed(subject.candidate if subject else 1)
+        after, visibility = self._layers(before, head, self._other_photos(subject), seed, callback)
         if torch.equal(after, before):
             raise MyopiaError("The cloak rounds to nothing in 8 bits. Raise the steps, step size or decay.")
         window, cloaked = head.of(levels), to_levels(after)
         window.copy_(cloaked if head.weight is None else cloaked.where(head.weight > 0, window))
         return visibility
+
+    def _face_seed(self, candidate: int) -> int:
+        return self._seed + candidate - 1
+
+    def _other_photos(self, subject: Subject | None) -> list[list[NDArray]]:
+        """Returns each encoder's embeddings of the references that show this person."""
+        same = [each for each in self.chooser.references if subject and each.embedding @ subject.embedding > LOOKALIKE]
+        return [[each.embeddings[index] for each in same] for index in range(len(self.judge.encoders))]
 
     def _require_faceless(self, alpha: Tensor, subjects: Sequence[Subject]) -> None:
         """Alpha is kept as it is, so it must not be a picture of the person, or its negative."""
@@ -197,7 +228,7 @@ class Protector:
         else:
             reason = "no face was located in it, so it has only the noise"
             status = FaceStatus(number, "area", corners(head.window), WEAKLY_CLOAKED, reason, ADD_A_FACE)
-        if not self._has_face_layer:
+        if not self.face_layer:
             reason = "as you chose; recognisers still know the face, and an upload may undo the noise"
             stretch = (head.size[0] * head.size[1] / (height * width)) ** 0.5
             if not subject and stretch > STRETCH_LIMIT:

@@ -30,6 +30,15 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """What one encoder makes of a cloaked face."""
+
+    encoder: str
+    likeness: float  # The cosine to the face as it was: the worse of the saved file and an upload of it.
+    fooled: bool  # The likeness is as low as the preset promises.
+
+
+@dataclass(frozen=True)
 class FaceStatus:
     """What became of a face, or of an area in which none was located."""
 
@@ -41,9 +50,10 @@ class FaceStatus:
     next_step: str | None = None  # Only a face that keeps its photo from being posted has one.
     working_size: tuple[int, int] | None = None  # Width and height.
     visibility: float | None = None
-    likeness: float | None = None  # The cosine to the face as it was.
+    likeness: float | None = None  # The first reading's.
     match: float | None = None  # The highest cosine to a reference.
     landmarks: list[list[float]] | None = None
+    readings: list[Reading] = field(default_factory=list)
 
     @classmethod
     def of_face(cls, number: int, face: Face, status: str, **details: Any) -> "FaceStatus":
@@ -62,8 +72,10 @@ class FaceStatus:
         text = f"{self.name}: {self.status}"
         if self.reason:
             text += f" ({self.reason})"
-        if self.likeness is not None:
-            text += f", likeness left {self.likeness:.2f}"
+        if self.readings:
+            text += ", likeness left " + " and ".join(
+                f"{each.likeness:.2f} for {each.encoder}" for each in self.readings
+            )
         if self.match is not None:
             text += f", match to the references {self.match:.2f}"
         return f"{text}."
@@ -125,7 +137,9 @@ class CloakReport:
     @classmethod
     def from_dict(cls, facts: dict[str, Any]) -> "CloakReport":
         """Reverses `dataclasses.asdict`."""
-        faces = [FaceStatus(**each) for each in facts["faces"]]
+        faces = [
+            FaceStatus(**face | {"readings": [Reading(**each) for each in face["readings"]]}) for face in facts["faces"]
+        ]
         problems = [Problem(**each) for each in facts["photo_problems"]]
         return replace(cls(**facts), faces=faces, photo_problems=problems)
 

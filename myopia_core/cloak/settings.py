@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 from ..errors import MyopiaError
@@ -45,6 +45,21 @@ def parse_transforms(text: str) -> tuple[Transform, ...]:
         raise MyopiaError(f"eot must be {TRANSFORM_LIST}, not {text!r}.") from None
 
 
+FEATURE_NAMES = ("brows", "eyes", "nose", "mouth")
+
+
+@dataclass(frozen=True)
+class Level:
+    """What a strength means for the face layer. Likenesses are a recogniser's cosines to the face as it was."""
+
+    goal: float  # The layer grows until the likeness after an upload is down to this.
+    promise: float  # A face that keeps more than this is not ready to post.
+    amplitude: float  # The layer grows no further than this.
+
+
+LEVELS = {1: Level(0.34, 0.42, 1.4), 2: Level(0.18, 0.3, 1.8), 3: Level(-0.18, 0.2, 2.5)}
+
+
 @dataclass(frozen=True, kw_only=True)
 class CloakSettings(Options):
     """The defaults are the authors' recipe. Saved workflows hold these by position: add new ones at the end."""
@@ -58,8 +73,13 @@ class CloakSettings(Options):
         2048,
         automatic=True,
     )
-    budget: float = option(63.75, "The most that any pixel may change, in grey levels.", 1, 128)
-    step_size: float = option(0.6375, "How far a step moves a pixel, in grey levels.", 0.05, 16)
+    budget: float = option(63.75, "The most that any pixel may change, in grey levels.", 1, 255)
+    step_size: float = option(
+        0.6375,
+        "How far a step moves a pixel: in grey levels, or in tenths of any visibility.",
+        0.05,
+        16,
+    )
     decay: float = option(0.985, "The cloak is multiplied by this at every step. Lower is less visible.", 0.5, 1)
     pace: float = option(
         1.0, "The first step counts as this many, in size and in decay; the pace then falls evenly to 1.", 1, 32
@@ -74,24 +94,54 @@ class CloakSettings(Options):
     cover: str = option(
         "faces",
         "faces cloaks each head, and refuses a large photo in which none can be located. whole stretches one cloak "
-        "over any photo, with no identity term.",
+        "over any photo, with no face layer.",
         choices=("faces", "whole"),
     )
     visibility: float = option(
         0.0, "The most that the cloak may show on a face, as an RMS in grey levels. 0 is no limit.", 0, 32
     )
     identity_ratio: float = option(
-        0.0, "Identity steps for each descent step. They need a face model and a visibility. 0 leaves them out.", 0, 50
+        0.0, "Steps of the face layer for each descent step. It needs a visibility. 0 leaves it out.", 0, 100
     )
-    identity_share: float = option(0.85, "The identity term's share of the visibility's square.", 0.05, 0.95)
+    identity_share: float = option(0.95, "The face layer's share of the visibility's square.", 0.05, 0.99)
     gradient: str = option(
         "exact",
         "exact differentiates the denoiser. distilled takes its estimate as a fixed target, in less time and memory.",
         choices=("exact", "distilled"),
     )
+    strength: float = option(
+        2.0, "1 is subtle, 2 balanced and 3 strong, and any value between will do. It moves both layers.", 1, 3
+    )
+    leave_alone: str = option(
+        "", f"Features that the face layer must not touch, with commas between: {', '.join(FEATURE_NAMES)}."
+    )
 
     mask: MaskSettings = field(default_factory=MaskSettings)
     eot: tuple[Transform, ...] = (Transform("blur"), Transform("jpeg"))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if unknown := [each for each in self.left_alone if each not in FEATURE_NAMES]:
+            raise MyopiaError(f"Only {', '.join(FEATURE_NAMES)} can be left alone, not {unknown[0]!r}.")
+
+    @property
+    def left_alone(self) -> list[str]:
+        return self.leave_alone.casefold().replace(",", " ").split()
+
+    @property
+    def level(self) -> Level:
+        lower = min(int(self.strength), 2)
+        ends = zip(astuple(LEVELS[lower]), astuple(LEVELS[lower + 1]), strict=True)
+        return Level(*(low + (high - low) * (self.strength - lower) for low, high in ends))
+
+    @property
+    def face_visibility(self) -> float:
+        return self.visibility * self.identity_share**0.5
+
+    @property
+    def noise_visibility(self) -> float:
+        """The noise's part of the visibility, on a head that has the face layer too."""
+        return self.visibility * (1 - self.identity_share) ** 0.5
 
     @property
     def identity_steps(self) -> int:
@@ -99,25 +149,33 @@ class CloakSettings(Options):
 
     @property
     def needs_face_model(self) -> bool:
-        return self.cover == "faces" and self.identity_steps > 0
+        """The authors' recipe, which has no visibility, is the only one that does not look for each head."""
+        return self.cover == "faces" and self.visibility > 0
 
     def changed(self, changes: Mapping[str, Any]) -> "CloakSettings":
-        """Returns these settings with some changed. The JND mask's own settings may stand among the rest."""
+        """Returns these settings with some changed. The JND mask's own settings may stand among the rest.
+
+        A new strength takes the visibility along, unless that is changed too.
+        """
         of_mask = {name: value for name, value in changes.items() if name in MaskSettings.declared()}
         rest = {name: value for name, value in changes.items() if name not in of_mask}
-        return replace(replace(self, mask=replace(self.mask, **of_mask)), **rest)
+        changed = replace(replace(self, mask=replace(self.mask, **of_mask)), **rest)
+        if "visibility" in changes:
+            return changed
+        return replace(changed, visibility=min(32, self.visibility * (1 + changed.strength) / (1 + self.strength)))
 
 
 _BALANCED = CloakSettings(
     steps=30,
     size=0,
+    budget=255.0,
     step_size=0.7,
     pace=8.0,
     rounds=2,
     text_rate=0.0,
     class_images=0,
     visibility=9.0,
-    identity_ratio=1.6,
+    identity_ratio=1.4,
     gradient="distilled",
     eot=(
         Transform("zoom", 1, 0.25),
@@ -129,9 +187,10 @@ _BALANCED = CloakSettings(
 )
 DEFAULT_PRESET = "balanced"
 PRESETS = {
-    "subtle": replace(_BALANCED, visibility=6.0),
+    "subtle": _BALANCED.changed({"strength": 1.0}),
     "balanced": _BALANCED,
-    "strong": replace(_BALANCED, visibility=12.0, steps=60),
+    "strong": _BALANCED.changed({"strength": 3.0}),
     "paper": CloakSettings(),
-    "fast": replace(_BALANCED, steps=4, size=192, surrogate_steps=0, identity_ratio=7.0),
+    "fast": replace(_BALANCED, steps=4, size=192, surrogate_steps=0, identity_ratio=8.0),
+    "noise": replace(_BALANCED, visibility=4.0, identity_ratio=0.0),
 }

@@ -30,6 +30,7 @@ class Surrogate:
         for key, network in self.backbone.networks.items():
             if rate := settings.surrogate_rate if key == "unet" else settings.text_rate:
                 groups.append((parameters_of(attach_adapters(network, RANK, rng)), rate))
+        self.parameters = [each for group, _ in groups for each in group]
         self._prompts = None if settings.text_rate else prompts
         self._trainer = Trainer(DenoisingLoss(self.backbone, self._prompts, rng), groups, rng.device)
         self._batches = zip(cycle(photos), cycle(class_images) if class_images else repeat(None), strict=False)

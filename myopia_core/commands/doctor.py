@@ -41,7 +41,7 @@ def _vae(_: str) -> str:
 def _face_model(_: str) -> str:
     from ..jobs.models import face_model_for
 
-    model = face_model_for(None, needed=False)
+    model = face_model_for(None, settings=None)
     return f"{model.name}." if model else f"{PACKS[0]}, not downloaded. Protect does that. {LICENCE}"
 
 

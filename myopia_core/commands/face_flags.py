@@ -21,8 +21,8 @@ def add_face_model(parser: argparse.ArgumentParser, *, several: bool, otherwise:
         parser.add_argument(
             "--optimised-against",
             metavar="DIR",
-            help="the face model that protect used, whose score cannot alone give 'protected' (default: the first "
-            "--face-model, unless the cloaked photos do not fool it)",
+            help="the face models that protect used, with + between them, whose scores cannot alone give 'protected' "
+            "(default: the first --face-model and protect's defaults, unless the cloaked photos do not fool them)",
         )
 
 
@@ -30,12 +30,12 @@ def add_choices(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("whom to cloak (default: every face)")
     add_reference(group, "clean photos of whom to cloak, which the surrogate also learns. May be repeated")
     add_options(group, {"reference_face": AlbumSettings.declared()["reference_face"]})
-    for name, shape in (("include", "[PHOTO:]N,N"), ("exclude", "[PHOTO:]N,N"), ("add", "[PHOTO:]X,Y")):
-        group.add_argument(f"--{name}", action="append", default=[], metavar=shape, help=CHOICE_HELP[name])
+    for name, shape in {"include": "N,N", "exclude": "N,N", "add": "X,Y", "pick": "FACE=N"}.items():
+        group.add_argument(f"--{name}", action="append", default=[], metavar=f"[PHOTO:]{shape}", help=CHOICE_HELP[name])
     group.add_argument(
         "--mask", type=Path, action="append", default=[], metavar="FILE_OR_FOLDER", help=CHOICE_HELP["mask"]
     )
 
 
 def typed_choices(args: argparse.Namespace) -> TypedChoices:
-    return TypedChoices(include=args.include, exclude=args.exclude, add=args.add, masks=args.mask)
+    return TypedChoices(include=args.include, exclude=args.exclude, add=args.add, pick=args.pick, masks=args.mask)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..digests import digest
 from ..errors import MyopiaError
 from .arcface_torch import TorchArcFace
+from .encoder import USUAL_THRESHOLD
 from .face import Face
 
 
@@ -18,17 +19,18 @@ class ArcFace:
     """Wraps InsightFace's `ArcFaceONNX`, which runs on the CPU."""
 
     family = "ArcFace"
-    threshold = 0.3
+    threshold = USUAL_THRESHOLD
 
     def __init__(self, name: str, session: Any) -> None:
         self.name = name
         self.fingerprint = digest(Path(session.model_file))[:16]
+        self.side: int = session.input_size[0]
         self._session = session
 
     def embed(self, rgb: NDArray, face: Face) -> NDArray:
         from insightface.utils.face_align import norm_crop
 
-        crop = norm_crop(rgb, face.points, self._session.input_size[0])
+        crop = norm_crop(rgb, face.points, self.side)
         [embedding] = self._session.get_feat(cv2.cvtColor(crop, cv2.COLOR_RGB2BGR))
         length = np.linalg.norm(embedding)
         if not 0 < length < np.inf:

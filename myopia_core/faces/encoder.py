@@ -1,24 +1,18 @@
-"""The seam: all that the core knows of a recogniser."""
+"""The seam: all that the core knows of a recogniser, or of any other network that tools read a face with."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..backbone.randomness import RandomSource
-from ..imaging.tensors import Size
 from .face import Face
 
-
-class DifferentiableEncoder(Protocol):
-    """An encoder as a torch network, for the cloak to descend on."""
-
-    def alignment(self, landmarks: NDArray, size: Size) -> Tensor:
-        """Returns the [2, 3] map from the encoder's crop into a picture that has these landmarks, in pixels."""
-
-    def __call__(self, image: Tensor, alignment: Tensor, views: int, rng: RandomSource | None = None) -> Tensor:
-        """Embeds `views` crops of a [1, 3, H, W] image, without normalising. Every other crop is mirrored."""
+#: Embeds [B, 3, side, side] aligned crops with values in [0, 1], with gradients and without normalising.
+Network = Callable[[Tensor], Tensor]
+#: A recogniser takes two faces for one person from this cosine on. The cloak's goals are stated on this scale.
+USUAL_THRESHOLD = 0.3
 
 
 class Encoder(Protocol):
@@ -29,9 +23,16 @@ class Encoder(Protocol):
     fingerprint: str
     #: From this cosine on, two faces are taken for the same person.
     threshold: float
+    #: The side of the crop that it reads, in pixels.
+    side: int
 
     def embed(self, rgb: NDArray, face: Face) -> NDArray:
         """Returns the unit embedding of a face in an 8-bit [H, W, 3] picture."""
 
-    def differentiable(self, device: torch.device) -> DifferentiableEncoder:
+    def differentiable(self, device: torch.device) -> Network:
         """Builds the same network in torch, on this device."""
+
+
+def on_scale_of(encoder: Encoder, likeness: float) -> float:
+    """Carries a recogniser's cosine over to an encoder, keeping its place between the threshold and 1."""
+    return 1 - (1 - likeness) * (1 - encoder.threshold) / (1 - USUAL_THRESHOLD)

@@ -35,6 +35,16 @@ class Face:
         height, width = self.picture
         return max((right - left) * width, (bottom - top) * height)
 
+    def inside(self, window: Window) -> "Face":
+        """Returns the same face in a picture that is cut down to this window."""
+        rows, columns = window
+        size = rows.stop - rows.start, columns.stop - columns.start
+
+        def moved(places: NDArray) -> NDArray:
+            return (places * self.picture[::-1] - [columns.start, rows.start]) / size[::-1]
+
+        return Face(tuple(moved(np.reshape(self.box, (2, 2))).flatten().tolist()), moved(self.landmarks), size)
+
     def is_at(self, other: "Face") -> bool:
         """Says whether this face's centre lies in the other's box."""
         left, top, right, bottom = other.box

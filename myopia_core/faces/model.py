@@ -1,6 +1,8 @@
 """A pack of face models in InsightFace's format, loaded."""
 
+import copy
 import sys
+from collections.abc import Iterable
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -11,7 +13,10 @@ from .encoder import Encoder
 
 
 class FaceModel:
-    """A detector and an encoder. A fault in either is an error, and never reads as a picture without a face."""
+    """A detector and encoders. A fault in any is an error, and never reads as a picture without a face.
+
+    The cloak works against all the encoders. The first, which is the pack's own, also tells people apart and scores.
+    """
 
     def __init__(self, folder: Path) -> None:
         from insightface.app import FaceAnalysis
@@ -29,9 +34,19 @@ class FaceModel:
                     providers=["CPUExecutionProvider"],
                 ).models
             self.detector = Detector(models["detection"])
-            self.encoder: Encoder = ArcFace(self.name, models["recognition"])
+            self.encoders: list[Encoder] = [ArcFace(self.name, models["recognition"])]
         except Exception as error:
             cause = "It lacks a detector or a recogniser." if isinstance(error, AssertionError | KeyError) else error
             raise MyopiaError(
                 f"The face model in {folder} is damaged or half downloaded. Delete it and get it again. {cause}"
             ) from error
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.encoders[0]
+
+    def with_encoders(self, more: Iterable[Encoder]) -> "FaceModel":
+        """Returns a model that has these encoders too, each of them once."""
+        joined = copy.copy(self)
+        joined.encoders = list({each.fingerprint: each for each in [*self.encoders, *more]}.values())
+        return joined

@@ -1,4 +1,4 @@
-"""Packs of face models: their names, their licence and their download."""
+"""Packs of face models: their names, their licences and their download."""
 
 import sys
 from contextlib import redirect_stdout
@@ -7,23 +7,44 @@ from tempfile import TemporaryDirectory
 
 from ..errors import DownloadError
 
-PACKS = ("buffalo_l", "antelopev2", "buffalo_m", "buffalo_s", "buffalo_sc")  # InsightFace's own; the default first
+INSIGHTFACE_PACKS = ("buffalo_l", "antelopev2", "buffalo_m", "buffalo_s", "buffalo_sc")
+FREE_PACK, FREE_PACK_HOME = "auraface", "fal/AuraFace-v1"
+FREE_PACK_FILES = ("scrfd_10g_bnkps.onnx", "glintr100.onnx")
+PACKS = (*INSIGHTFACE_PACKS, FREE_PACK)
+#: ReActor and IP-Adapter FaceID read the first. InstantID and PuLID read the second.
+ATTACKERS_PACKS = PACKS[:2]
+JOIN = "+"  # Between the names of packs that are used together.
+DEFAULT_SET = JOIN.join(ATTACKERS_PACKS)
 NONE = "none"  # In place of a name, it chooses to do without a face model.
-CHECKING_PACKS = PACKS[:2]  # the second was trained on other data than the one that Protect uses
-LICENCE = "InsightFace's models are licensed for non-commercial research only. AuraFace is a free pack in that format."
+CHECKING_PACKS = (PACKS[0], FREE_PACK)  # The default cloak never sees the second, which was trained on other data.
+LICENCE = f"InsightFace's models are licensed for non-commercial research only. For paid work, choose {FREE_PACK}."
 
 
 def downloaded_pack(name: str, models: Path) -> Path:
-    """Returns a pack's folder under `models`. One of InsightFace's own is downloaded first if it is missing."""
+    """Returns a pack's folder under `models`. One that has a known source is downloaded first if it is missing."""
     if name in PACKS and not (models / name).exists():
-        from insightface.utils.storage import download
-
-        print(f"Downloading InsightFace's {name}. {LICENCE}", file=sys.stderr)
         models.mkdir(parents=True, exist_ok=True)
+        download = _download_free_pack if name == FREE_PACK else _download_from_insightface
         with TemporaryDirectory(dir=models, prefix=".") as partial, redirect_stdout(sys.stderr):
             try:
-                Path(download("models", name, root=partial)).rename(models / name)
+                download(name, Path(partial)).rename(models / name)
             except Exception as error:
                 remedy = f"Connect to the internet, or put its .onnx files in {models / name}."
                 raise DownloadError(f"Cannot download the face model {name}. {remedy} ({error})") from error
     return models / name
+
+
+def _download_from_insightface(name: str, root: Path) -> Path:
+    from insightface.utils.storage import download
+
+    print(f"Downloading InsightFace's {name}. {LICENCE}")
+    return Path(download("models", name, root=str(root)))
+
+
+def _download_free_pack(name: str, root: Path) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    print(f"Downloading {FREE_PACK_HOME}, which its makers publish under the Apache 2.0 licence.")
+    for file in FREE_PACK_FILES:
+        hf_hub_download(FREE_PACK_HOME, file, local_dir=root / name)
+    return root / name

@@ -20,6 +20,7 @@ Box = tuple[float, ...]  # left, top, right and bottom, as shares of a picture's
 Window = tuple[slice, slice]  # rows, columns
 SMALLEST_SIDE = 16
 MOST_PIXELS = 200_000_000
+GREY = 4.5 / 255  # A scan or JPEG of a grey photo has channels that differ by this much.
 
 
 def size_of(image: Tensor) -> Size:
@@ -88,6 +89,10 @@ def require_image(image: Tensor) -> None:
     # Not with torch, whose threads would go on spinning while the face model wants the cores.
     if image.is_floating_point() and not np.isfinite(image.detach().float().cpu().numpy().sum()):
         raise MyopiaError("The image holds NaN or infinite values.")
+
+
+def is_grey(image: Tensor) -> bool:
+    return bool((image.amax(0) - image.amin(0)).max() < GREY)
 
 
 def rgb_levels(image: Tensor) -> Tensor:
@@ -164,6 +169,10 @@ def to_pil(image: Tensor) -> Image.Image:
 def levels_of(image: Image.Image) -> Tensor:
     """From a Pillow image with 8 bits a channel."""
     return torch.from_numpy(np.atleast_3d(np.array(image))).movedim(-1, 0)
+
+
+def from_array(rgb: NDArray) -> Tensor:
+    return to_floats(torch.from_numpy(rgb).movedim(-1, 0))
 
 
 def from_pil(image: Image.Image) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
+from ..cloak.choice import Survey
 from ..cloak.judge import Judge
 from ..cloak.protect import NothingToCloakError, Protector, skipped_faces
 from ..cloak.result import CloakReport, Problem
@@ -23,6 +24,7 @@ from .settings import AlbumSettings
 from .sources import Album, Mention, Source
 
 T = TypeVar("T")
+CANDIDATE_COST = 0.3  # In whole cloaks, for the progress bar.
 
 
 class Team(Protocol):
@@ -51,9 +53,17 @@ def protect_album(
     def protect(source: Source, watch: Callback) -> PhotoResult:
         choices = source.choice, source.mask, settings.long_edge, settings.pass_through
         recipe = digest(release(), protector.fingerprint, source.digest, *choices)
-        return store.find(source, recipe) or store.put(
-            source, recipe, _cloak(protector, source, store, settings, watch)
+        shares = 1 + CANDIDATE_COST * settings.candidates
+        result = store.find(source, recipe)
+        if not result:
+            result = store.put(source, recipe, _cloak(protector, source, store, settings, part(watch, 0, shares)))
+        if not settings.candidates:
+            return result
+        original, survey = _surveyed(protector, source, settings, part(watch, 1, shares, 0))
+        candidates = protector.candidates(
+            original.values, survey, settings.candidates, part(watch, 1, shares, shares - 1)
         )
+        return replace(result, candidates=candidates)
 
     outcomes = each_photo(team.share(album.sources) if team else album.sources, protect, callback)
     return _result(team.gather(outcomes) if team else outcomes, AlbumResult(notes, [], [], album.others))
@@ -98,20 +108,26 @@ def _result(outcomes: Sequence[PhotoResult | Mention], so_far: AlbumResult) -> A
     return replace(so_far, photos=photos, failures=[*so_far.failures, *failures])
 
 
-def _cloak(protector: Protector, source: Source, store: Store, settings: AlbumSettings, callback: Callback) -> Encoded:
-    """A photo in which there is nothing to cloak comes back as it was, with a report that says so."""
+def _surveyed(
+    protector: Protector, source: Source, settings: AlbumSettings, callback: Callback
+) -> tuple[Photo, Survey]:
+    """Faces are found and numbered at the photo's own size, so that shrinking it changes no one's number."""
     full = source.read()
     require_image(full.values)
-    original = full.shrunk(settings.long_edge)
+    photo = full.shrunk(settings.long_edge)
+    return photo, protector.chooser.survey(
+        full.values, source.choice, source.read_mask(), size_of(photo.values), callback
+    )
+
+
+def _cloak(protector: Protector, source: Source, store: Store, settings: AlbumSettings, callback: Callback) -> Encoded:
+    """A photo in which there is nothing to cloak comes back as it was, with a report that says so."""
+    original, survey = _surveyed(protector, source, settings, callback)
     require_fits(original.values, store.format)
-    size = size_of(original.values)
-    # Faces are found and numbered at the photo's own size, so that shrinking it changes no one's number.
-    survey = protector.chooser.survey(full.values, source.choice, source.read_mask(), size, callback)
-    del full
     try:
         cloaked = protector.cloak(original.values, survey, callback)
     except NothingToCloakError as error:
-        report = skipped_faces(survey, size)
+        report = skipped_faces(survey, size_of(original.values))
         if survey.absent and settings.pass_through:
             report = replace(report, passed_through=True)
         elif error.problem not in report.problems:

@@ -14,11 +14,11 @@ from .sources import Album, Source
 def with_choices(album: Album, typed: TypedChoices) -> Album:
     """Gives each photo the choices and the mask that are meant for it."""
     sources = list(album.sources)
-    for kind in ("include", "exclude", "add"):
+    for kind, read in {"include": _numbers, "exclude": _numbers, "add": _point, "pick": _pick}.items():
         for text in getattr(typed, kind):
             name, _, listed = text.rpartition(":")
             index = _index_of(sources, name.strip(), text)
-            values = _point(listed) if kind == "add" else _numbers(listed)
+            values = read(listed)
             choice = sources[index].choice
             sources[index] = replace(sources[index], choice=replace(choice, **{kind: getattr(choice, kind) + values}))
     masks = find_photos(typed.masks)
@@ -56,3 +56,9 @@ def _point(text: str) -> tuple[tuple[float, float]]:
     if not (found := re.fullmatch(r"\s*(\d+(?:\.\d+)?)[,\s]+(\d+(?:\.\d+)?)\s*", text)):
         raise MyopiaError(f"A face is added by its x and y in pixels, as in 640,410, and not as {text!r}.")
     return ((float(found[1]), float(found[2])),)
+
+
+def _pick(text: str) -> tuple[tuple[int, int]]:
+    if not (found := re.fullmatch(r"\s*(\d+)\s*=\s*(\d{1,3})\s*", text)) or not int(found[2]):
+        raise MyopiaError(f"A candidate is picked as FACE=CANDIDATE, as in 1=3, and not as {text!r}.")
+    return ((int(found[1]), int(found[2])),)

@@ -1,7 +1,7 @@
 """Where an album's photos go: the ready ones into the folder to post, and all else into private folders beside it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
@@ -21,7 +21,7 @@ from ..files import (
 )
 from ..imaging.formats import SUFFIXES, Format
 from ..photos import save_jpeg
-from ..report.proof import proof_sheet
+from ..report.proof import candidate_sheet, proof_sheet
 from .receipts import Receipts
 from .results import PhotoResult
 from .safety import note_posted, posted_folder_around
@@ -137,6 +137,14 @@ class Destination:
             write_text("\n".join(lines) + "\n", file.with_suffix(".txt"))
         save_jpeg(proof_sheet(source.name, photo.original, photo.pixels, report), self._proof_of(file))
         return PhotoResult(source, report, file, recipe, self._proof_of(file), replaced=replaced)
+
+    def with_candidate_sheet(self, result: PhotoResult) -> PhotoResult:
+        """Puts a photo's candidates beside its proof, if it has any."""
+        if not result.candidates:
+            return result
+        file = self.proofs / "candidates" / self._proof_of(result.output).relative_to(self.proofs)
+        save_jpeg(candidate_sheet(result.candidates), file)
+        return replace(result, candidate_sheet=file)
 
     def _names(self, source: Source) -> Iterator[str]:
         """Yields the stems that a photo may take, passing over those that are meant for others in the album."""

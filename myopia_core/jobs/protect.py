@@ -1,7 +1,7 @@
 """Cloaking files into a folder, for hosts that leave the loading of models to the core."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..cloak.protect import Protector
@@ -12,7 +12,7 @@ from ..progress import Callback, silent
 from .album import Team, protect_album
 from .choices import with_choices
 from .destination import Destination
-from .models import face_model_for, licence_notes, load_model, load_other_models
+from .models import face_model_for, licence_notes, load_model, load_other_models, with_vision_encoders
 from .receipts import Receipts
 from .results import AlbumResult
 from .settings import AlbumSettings, ModelChoice, TypedChoices
@@ -52,7 +52,7 @@ def protect_files(request: ProtectRequest, callback: Callback = silent, team: Te
     references = find_photos(request.references)
     destination.require_usable(album.files + references)
 
-    face_model = face_model_for(request.face_model, needed=settings.needs_face_model)
+    face_model = with_vision_encoders(face_model_for(request.face_model, settings), request.models)
     backbone = load_model(request.models)
     protector = Protector(
         backbone,
@@ -65,4 +65,5 @@ def protect_files(request: ProtectRequest, callback: Callback = silent, team: Te
     )
     notes = [f"Preset {request.preset}, {protector}.", *licence_notes(face_model)]
     result = protect_album(protector, album, destination, request.album, notes=notes, callback=callback, team=team)
+    result = replace(result, photos=[destination.with_candidate_sheet(each) for each in result.photos])
     return Protected(result, destination, backbone.name, face_model.name if face_model else None)

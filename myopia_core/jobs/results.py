@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from ..cloak.candidates import Candidate
 from ..cloak.result import CloakReport
 from .sources import Album, Mention, Source
 
@@ -25,12 +26,15 @@ class PhotoResult:
     proof: Path | None = None
     resumed: bool = False
     replaced: Sequence[Path] = ()  # Where earlier results for this photo were moved to.
+    candidates: Sequence[Candidate] = ()
+    candidate_sheet: Path | None = None
 
     def as_json(self) -> dict[str, Any]:
         return {
             "source": str(self.source.content),
             "output": str(self.output),
             "proof": self.proof and str(self.proof),
+            "candidates": self.candidate_sheet and str(self.candidate_sheet),
             "resumed": self.resumed,
             "replaced": [str(each) for each in self.replaced],
             **self.report.as_json(),
@@ -95,6 +99,8 @@ class AlbumResult:
             lines.append(f"Earlier results were moved to {described(folders.replaced)}.")
         if self.photos:
             lines.append(f"Before and after are in {described(folders.proofs)}, which is private.")
+        if any(each.candidate_sheet for each in self.photos):
+            lines.append(f"Pick from the candidates in {described(folders.proofs / 'candidates')}, and run again.")
         return lines
 
     @property

@@ -20,15 +20,22 @@ class AlbumSettings(Options):
     reference_face: int = option(
         0, "Which face in a reference with several is the person, counted from the left.", 1, 999, automatic=True
     )
+    candidates: int = option(
+        0, "Also show this many ways to retouch each face, to pick from. Each takes time.", 2, 8, automatic=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class TypedChoices:
-    """Each text is PHOTO:NUMBERS, or PHOTO:X,Y for `add`. With only one photo, its name can be left out."""
+    """Each text is PHOTO:NUMBERS, PHOTO:X,Y for `add`, or PHOTO:FACE=CANDIDATE for `pick`.
+
+    With only one photo, its name can be left out.
+    """
 
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     add: Sequence[str] = ()
+    pick: Sequence[str] = ()
     masks: Sequence[Path] = ()
 
 
@@ -36,6 +43,7 @@ CHOICE_HELP = {
     "include": "Cloak these faces, whatever the references or the mask say, as in party.jpg:1,3.",
     "exclude": "Leave these faces as they are, as in party.jpg:2.",
     "add": "Cloak a face that was missed too, by its x and y in pixels, as in party.jpg:640,410.",
+    "pick": "Give a face another of its candidates than the first, as in party.jpg:2=3 for face 2.",
     "mask": "White over the faces to cloak, for all photos or named after one. Over a missed face only, it adds that.",
 }
 
@@ -50,3 +58,4 @@ class ModelChoice:
     precision: str = "auto"
     other_models: Sequence[str] = field(default_factory=tuple)
     other_vaes: Sequence[str] = field(default_factory=tuple)
+    vision_encoders: Sequence[str] = field(default_factory=tuple)

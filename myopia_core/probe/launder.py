@@ -1,6 +1,5 @@
 """What sites and attackers do to a photo before training, with real codecs."""
 
-import io
 import random
 from pathlib import Path
 
@@ -15,18 +14,13 @@ from ..backbone.sampling import sample, starting_noise
 from ..errors import MyopiaError
 from ..files import write_text
 from ..imaging.tensors import as_rgb, from_pil, resize, size_of, to_pil, working_size
+from ..imaging.upload import through_codec
 from ..options import SEED
 from ..photos import save_photo
 from ..progress import Callback, Progress, silent
 from .settings import LaunderSettings
 
 LARGEST_SIDE = 16383  # WebP's limit
-
-
-def _encoded(image: Image.Image, codec: str, quality: int) -> Image.Image:
-    file = io.BytesIO()
-    image.save(file, codec, quality=quality)
-    return Image.open(file).convert("RGB")
 
 
 def _window(length: int, share: float, draw: random.Random) -> tuple[int, int]:
@@ -82,7 +76,7 @@ def launder(
     image = image.resize((width, height), Image.Resampling.LANCZOS)
     for codec, quality in (("JPEG", settings.jpeg), ("WEBP", settings.webp)):
         if quality:
-            image = _encoded(image, codec, quality)
+            image = through_codec(image, codec, quality)
     if settings.crop:
         (left, right), (top, bottom) = (_window(side, settings.crop, draw) for side in image.size)
         image = image.crop((left, top, right, bottom))

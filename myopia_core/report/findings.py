@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from ..faces.model import FaceModel
+from ..faces.packs import ATTACKERS_PACKS
 from ..imaging.tensors import as_rgb, resize, size_of, working_size
 from ..progress import Callback, part, silent
 from ..score.identity import Person, Score
@@ -185,7 +186,8 @@ def assess(
 ) -> CheckReport:
     """`people` is the one person as each recogniser knows them, and `optimised_against` the one that Protect used.
 
-    Where that is not given it is taken to be the first, unless the cloaked photos are there and do not fool it.
+    Where that is not given it is taken to be the first and Protect's defaults, but for any that the cloaked photos
+    are there and do not fool.
     """
     findings = []
     for index, person in enumerate(people):
@@ -196,7 +198,9 @@ def assess(
             if name in evidence.runs
         }
         photos = {name: person.score(group) for name, group in evidence.photos.items()}
-        independent = (optimised_against or people[0].model).encoder.fingerprint != person.model.encoder.fingerprint
+        used = [each.fingerprint for each in (optimised_against or people[0].model).encoders]
+        used_by_default = optimised_against is None and person.model.name in ATTACKERS_PACKS
+        independent = not used_by_default and person.model.encoder.fingerprint not in used
         if optimised_against is None and photos:
             independent |= bool(photos["cloaked"].matches.mean() > UNTOUCHED * photos["clean"].matches.mean())
         findings.append(Finding(person, independent, runs, photos))

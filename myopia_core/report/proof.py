@@ -1,10 +1,12 @@
 """Pictures that show which face is which, and what was done to each. They show uncloaked faces."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from PIL import ImageDraw
 from torch import Tensor
 
+from ..cloak.candidates import Candidate
 from ..cloak.result import CLOAKED, NOISE_ONLY, NOT_CLOAKED, TO_CLOAK, WEAKLY_CLOAKED, CloakReport, FaceStatus
 from ..cloak.views import head_in
 from ..imaging.sheet import GAP, font_of, sheet, stacked, text_block
@@ -39,7 +41,11 @@ def marked_up(photo: Tensor, faces: Sequence[FaceStatus], longest: int = WIDTH) 
 
 
 def _close_up(photo: Tensor, face: FaceStatus) -> Tensor:
-    head = to_floats(shrunk_levels(visible_levels(head_in(photo, face)), CELL))
+    return _enlarged(visible_levels(head_in(photo, face)))
+
+
+def _enlarged(levels: Tensor) -> Tensor:
+    head = to_floats(shrunk_levels(levels, CELL))
     height, width = (max(1, round(side * CELL / max(size_of(head)))) for side in size_of(head))
     return resize(head, (height, width))
 
@@ -60,3 +66,9 @@ def proof_sheet(name: str, original: Tensor, saved: Tensor, report: CloakReport)
     if tiles:
         parts.append(sheet([tiles[first : first + 2 * PAIRS] for first in range(0, len(tiles), 2 * PAIRS)], CELL))
     return stacked(*parts)
+
+
+def candidate_sheet(candidates: Sequence[Candidate]) -> Tensor:
+    """Returns a row for each face: as it was, and then as each candidate has it."""
+    rows = [[*row] for _, row in groupby(candidates, key=lambda each: each.face)]
+    return sheet([[(each.caption, _enlarged(each.levels)) for each in row] for row in rows], CELL)

@@ -6,7 +6,7 @@ from typing import Any
 from comfy_api.latest import io
 
 from ...myopia_core.errors import MyopiaError
-from ...myopia_core.faces.packs import LICENCE, NONE, PACKS
+from ...myopia_core.faces.packs import DEFAULT_SET, JOIN, LICENCE, NONE, PACKS
 from ..common.album import Photos, as_batch, photos_in, photos_input, references_in
 from ..common.display import card, previews, progress_bar
 from ..common.folders import face_packs
@@ -15,33 +15,39 @@ from ..common.inputs import CATEGORY, FACE_MODEL, scoring_model, singles
 
 def _names() -> list[str]:
     present = {each.name for each in face_packs().glob("[!.]*") if each.is_dir()}
-    return [*PACKS, *sorted(present - {*PACKS, NONE}), NONE]
+    return [DEFAULT_SET, *PACKS, *sorted(present - {*PACKS, NONE}), NONE]
 
 
 class MyopiaFaceModel(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        tooltip = "A folder in models/insightface/models. InsightFace's own are downloaded when missing. "
+        tooltip = "A folder in models/insightface/models. The listed packs are downloaded when missing. "
         tooltip += f"'{NONE}' cloaks with the noise only. {LICENCE}"
         return io.Schema(
             node_id="MyopiaFaceModel",
             display_name="Face Model",
             category=CATEGORY,
             description=f"Loads a face detector and recogniser in InsightFace's format. {LICENCE}",
-            inputs=[io.Combo.Input("name", options=_names(), default=PACKS[0], tooltip=tooltip)],
+            inputs=[
+                io.Combo.Input("name", options=_names(), default=DEFAULT_SET, tooltip=tooltip),
+                FACE_MODEL.Input("also", optional=True, tooltip="Another Face Model, for Protect to work against too."),
+            ],
             outputs=[FACE_MODEL.Output("face_model", display_name="face_model", tooltip="For Protect and the checks.")],
         )
 
     @classmethod
-    def execute(cls, name: str) -> io.NodeOutput:
+    def execute(cls, name: str, also: Any = None) -> io.NodeOutput:
         from ...myopia_core.faces.model import FaceModel
         from ...myopia_core.faces.packs import downloaded_pack
 
         if name not in _names():  # the host does not check a name that comes over a link
             raise MyopiaError(f"There is no face model called {name!r} in models/insightface/models.")
         if name == NONE:
-            return io.NodeOutput(None)
-        return io.NodeOutput(FaceModel(downloaded_pack(name, face_packs())))
+            return io.NodeOutput(also)
+        packs = name.split(JOIN) if name == DEFAULT_SET else [name]
+        first, *more = (FaceModel(downloaded_pack(each, face_packs())) for each in packs)
+        others = [*more, also] if also else more
+        return io.NodeOutput(first.with_encoders(encoder for each in others for encoder in each.encoders))
 
 
 class MyopiaISMScore(io.ComfyNode):

@@ -34,7 +34,7 @@ def _shared_inputs() -> list[Any]:
             "optimised_against",
             optional=True,
             tooltip="The face model that Protect used, whose score cannot alone give 'protected'. Left open it is "
-            "taken to be face_model, unless the cloaked photos do not fool that.",
+            "taken to be face_model and Protect's defaults, unless the cloaked photos do not fool them.",
         ),
     ]
 

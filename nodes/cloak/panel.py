@@ -32,6 +32,7 @@ def with_clicks(sources: list[Source], text: str) -> list[Source]:
                 include=tuple(map(int, clicks.get("include", ()))),
                 exclude=tuple(map(int, clicks.get("exclude", ()))),
                 add=tuple((float(x), float(y)) for x, y in clicks.get("add", ())),
+                pick=tuple((int(face), max(1, int(number))) for face, number in clicks.get("pick", {}).items()),
             )
             for key, clicks in json.loads(text or "{}").items()
         }
@@ -74,6 +75,16 @@ def _photo(result: PhotoResult, vae: Autoencoder | None) -> dict[str, Any]:
     if vae and report.peak:
         before = original.shrunk(max(report.width, report.height)).values
         views |= {name: preview(each) for name, each in close_up(before, cloaked, report, vae).items()}
+    candidates = [
+        {
+            "face": each.face,
+            "number": each.number,
+            "caption": each.caption,
+            "chosen": each.chosen,
+            "picture": preview(each.levels),
+        }
+        for each in result.candidates
+    ]
     return {
         "title": f"{result.source.name}: {report.label}",
         "key": _key(result.source),
@@ -81,4 +92,5 @@ def _photo(result: PhotoResult, vae: Autoencoder | None) -> dict[str, Any]:
         "lines": list(report.lines()),
         "faces": faces,
         "views": views,
+        "candidates": candidates,
     }

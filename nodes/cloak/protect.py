@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from ...myopia_core.jobs.sources import Album
     from ..common.provenance import Cloaking
 
+#: Saved workflows hold widgets by position, and these stand before `faces`.
+BEFORE_FACES = ("long_edge", "pass_through", "reference_face")
+
 
 def _regions(masks: list[Tensor] | None, count: int) -> list[Tensor] | list[None]:
     if masks is None:
@@ -71,6 +74,7 @@ def _as_images(images: Photos, cloaking: Cloaking) -> tuple[list[Any], list[Any]
 class MyopiaProtect(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        options = AlbumSettings.declared()
         return io.Schema(
             node_id="MyopiaProtect",
             display_name="MYOPIA Protect",
@@ -87,8 +91,8 @@ class MyopiaProtect(io.ComfyNode):
                     "preset",
                     options=list(PRESETS),
                     default=DEFAULT_PRESET,
-                    tooltip="From subtle to strong, the cloak shows more and protects more. fast is for CPUs. "
-                    "paper is the authors' recipe, with no face layer and 33 times the steps.",
+                    tooltip="From subtle to strong, the face is retouched more and protected more. fast is for CPUs. "
+                    "noise leaves the features as they are, and fools no recogniser. paper is the authors' recipe.",
                 ),
                 seed_widget(),
                 io.Model.Input(
@@ -113,12 +117,18 @@ class MyopiaProtect(io.ComfyNode):
                 FACE_MODEL.Input(
                     "face_model",
                     optional=True,
-                    tooltip="From Face Model. Left open, the default one is downloaded and used.",
+                    tooltip="From Face Model. Left open, the default set is downloaded and used.",
                 ),
                 MORE_MODELS.Input("more_models", optional=True, tooltip="From Another Model. Each adds its own time."),
-                *(widget(name, option, optional=True) for name, option in AlbumSettings.declared().items()),
+                *(widget(name, options[name], optional=True) for name in BEFORE_FACES),
                 io.String.Input(
                     "faces", default="", optional=True, tooltip="The faces that were clicked in this node's panel."
+                ),
+                *(widget(name, each, optional=True) for name, each in options.items() if name not in BEFORE_FACES),
+                io.ClipVision.Input(
+                    "clip_vision",
+                    optional=True,
+                    tooltip="From Load CLIP Vision. The face layer then works against adapters that read it too.",
                 ),
             ],
             outputs=[
@@ -150,6 +160,7 @@ class MyopiaProtect(io.ComfyNode):
         from ...myopia_core.jobs.models import face_model_for, licence_notes
         from ...myopia_core.jobs.work_folder import WorkFolder
         from ..adapter.backbone import borrowed_together
+        from ..adapter.vision import with_clip_vision
         from ..common.provenance import Cloaking
         from .panel import album_panel
 
@@ -160,10 +171,12 @@ class MyopiaProtect(io.ComfyNode):
         reference_photos = references_in(references)
         face_model = given.get("face_model")
         if "face_model" not in given:
-            face_model = face_model_for(None, needed=settings.needs_face_model, packs=face_packs())
+            face_model = face_model_for(None, settings, packs=face_packs())
 
         first = given["vae"], given.get("model"), given.get("clip")
         with borrowed_together(first, given.get("more_models", ())) as (backbone, others):
+            if "clip_vision" in given:
+                face_model = with_clip_vision(face_model, given["clip_vision"])
             protector = Protector(
                 backbone,
                 settings,

@@ -2,7 +2,7 @@
 
 _CHEAP = {"steps": 1, "size": 64, "surrogate_steps": 0}
 
-READY = _CHEAP | {"identity_ratio": 8}  # A face comes out "cloaked".
+READY = _CHEAP | {"identity_ratio": 14}  # A face comes out "cloaked".
 WEAK = _CHEAP | {"identity_ratio": 1, "budget": 1}  # A face comes out "weakly cloaked".
 NOISE = _CHEAP | {"identity_ratio": 0}  # A face comes out "noise only", in the least time.
 
