@@ -25,7 +25,7 @@ from myopia_core.errors import DownloadError, MyopiaError
 from myopia_core.faces.model import FaceModel
 from myopia_core.imaging.sheet import sheet
 from myopia_core.imaging.tensors import from_pil
-from myopia_core.jobs.models import licence_notes, load_face_model
+from myopia_core.jobs.models import face_model_for, licence_notes
 from myopia_core.photos import save_photo
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -46,9 +46,9 @@ def pinned_face_model() -> FaceModel:
     return FaceModel(face_pack())
 
 
-def face_model_with_notes() -> tuple[FaceModel, list[str]]:
+def face_model_with_notes() -> tuple[FaceModel | None, list[str]]:
     try:
-        model = load_face_model()
+        model = face_model_for(None, PRESETS[DEFAULT_PRESET])
     except DownloadError as error:
         print(f"{error}\nThe demo goes on with the tests' pack.", file=sys.stderr)
         return pinned_face_model(), [AS_A_TEST]

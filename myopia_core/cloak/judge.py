@@ -57,7 +57,7 @@ class Judge:
         status = replace(status, likeness=readings[0].likeness, readings=readings)
         if status.status not in (CLOAKED, WEAKLY_CLOAKED):
             return status
-        if knowing := [each.encoder for each in readings if not each.fooled]:
-            reason = f"too much of the likeness is left for {' and '.join(knowing)}"
+        if knowing := [f"{each.encoder} ({each.likeness:.2f})" for each in readings if not each.fooled]:
+            reason = "too much of the likeness is left for " + " and ".join(knowing)
             return replace(status, status=WEAKLY_CLOAKED, reason=reason, next_step=STRONGER)
         return replace(status, status=CLOAKED, reason=None, next_step=None)

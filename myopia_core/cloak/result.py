@@ -150,7 +150,9 @@ class CloakReport:
         return {"ready": self.ready, "problems": problems, "best_match": self.best_match, **facts}
 
     def lines(self) -> Sequence[str]:
-        return [*map(str, self.problems), *(str(each) for each in self.faces if not each.next_step)]
+        """Lists the problems, then the faces that have a cloak, and then the rest."""
+        faces = sorted((each for each in self.faces if not each.next_step), key=lambda each: not each.working_size)
+        return [*map(str, self.problems), *map(str, faces)]
 
     def __str__(self) -> str:
         return "\n  ".join([f"{self.label}.", *self.lines()])

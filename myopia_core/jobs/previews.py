@@ -23,7 +23,7 @@ def show_mask(
     mask, _ = mask_pictures(pixels, settings, size or CloakSettings.size)
     tint = torch.tensor([1.0, 0.1, 0.7]).view(3, 1, 1)
     save_photo(pixels[:3].lerp(tint, 0.45 * mask.amax(0)) if over_photo else mask, out)
-    return float(mask.mean())
+    return float(mask.amax(0).mean())
 
 
 def show_transforms(

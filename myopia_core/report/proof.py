@@ -19,6 +19,7 @@ COLOURS = {
     WEAKLY_CLOAKED: "#cf222e",
     NOT_CLOAKED: "#57606a",
 }
+WITH_A_CAVEAT = "#9a6700"
 CELL = 300
 PAIRS = 2  # Faces in each row of a proof sheet.
 WIDTH = GAP + 2 * PAIRS * (CELL + GAP)
@@ -52,7 +53,7 @@ def _enlarged(levels: Tensor) -> Tensor:
 
 def proof_sheet(name: str, original: Tensor, saved: Tensor, report: CloakReport) -> Tensor:
     """Returns the verdict, the marked-up photo, and each cloaked head before and after."""
-    colour = COLOURS[CLOAKED if report.ready else WEAKLY_CLOAKED]
+    colour = COLOURS[CLOAKED] if report.label == "ready" else WITH_A_CAVEAT if report.ready else COLOURS[WEAKLY_CLOAKED]
     parts = [
         text_block([f"{name}: {report.label}"], WIDTH, 24, "white", colour),
         text_block([*report.lines(), "Keep this sheet private: it shows uncloaked faces."], WIDTH),

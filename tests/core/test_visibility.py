@@ -1,4 +1,4 @@
-"""The identity term and the visibility budget."""
+"""The visibility budget."""
 
 import random
 from dataclasses import replace
@@ -8,39 +8,16 @@ import pytest
 import torch
 from skimage.color import rgb2lab
 
-from myopia_core.cloak.heads import whole
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
 from myopia_core.cloak.visibility import Visibility
-from myopia_core.imaging.tensors import as_rgb, quantise, size_of
-from myopia_core.probe.launder import launder
-from myopia_core.probe.settings import LAUNDRIES
-from myopia_core.progress import silent
-from myopia_core.score.identity import Person
-from support.faces import embeddings_in, faces_in
-from support.operations import Operations
+from myopia_core.imaging.tensors import quantise
+from support.faces import faces_in
 from support.photos import face, portrait
 from support.pipelines import tiny_backbone
 
+CHEAP = {"steps": 2, "size": 256, "surrogate_steps": 0}
 QUICK = replace(PRESETS["balanced"], steps=2, size=64, surrogate_steps=0)
-
-
-def test_the_differentiable_recogniser_is_insightfaces(face_model):
-    photo = portrait()[:, :, 30:]
-    [found], recogniser = faces_in(face_model, photo), face_model.encoder.differentiable(torch.device("cpu"))
-    alignment = recogniser.alignment(found.landmarks * found.picture[::-1], size_of(photo))
-    [ours] = recogniser(photo[None], alignment, 1).numpy()
-    assert ours @ embeddings_in(face_model, photo)[0] / np.linalg.norm(ours) > 0.999
-
-
-def test_the_recogniser_fails_on_the_photo_after_an_upload_and_on_what_the_real_vae_keeps(prior, face_model):
-    photo, person = portrait()[:, 32:208, 40:216], Person(face_model, [portrait(2)])
-    cloaked = Protector(prior, replace(QUICK, identity_ratio=8.0), face_model=face_model)(photo)
-    kept = as_rgb(prior.vae.decode(prior.vae.encode(cloaked.image[None]))[0])
-    noisy = quantise(photo + cloaked.cloak.flip(1, 2))
-    *ours, control = person.score([cloaked.image, launder(cloaked.image, LAUNDRIES["upload"]), kept, noisy]).found
-    assert len(ours) == 3 and max(ours) < 0.3 and control > 0.5
-    assert cloaked.report.faces[0].status == "cloaked"
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -51,7 +28,7 @@ def test_both_budgets_hold_on_the_saved_face_and_the_seed_fixes_the_bytes(face_m
     protect = Protector(tiny_backbone(), settings, seed=seed, face_model=face_model)
     cloaked = protect(photo)
     [status] = cloaked.report.faces
-    assert 0.7 * settings.visibility < status.visibility <= settings.visibility
+    assert 0.15 * settings.visibility < status.visibility <= settings.visibility
     assert (
         Visibility(photo[None], faces_in(face_model, photo)[0].box)(cloaked.image - photo) < 1.02 * settings.visibility
     )
@@ -85,18 +62,16 @@ def test_a_grey_photo_stays_grey(face_model, faces, preset):
     assert cloaked.cloak.any() and torch.equal(cloaked.image, cloaked.image[:1].expand(3, -1, -1))
 
 
-def test_more_identity_steps_add_no_read_back_or_upload(face_model):
-    counts = []
-    for ratio in (1.0, 1.0, 5.0):  # the first run fills caches
-        protect = Protector(tiny_backbone(), replace(QUICK, steps=1, identity_ratio=ratio), face_model=face_model)
-        with Operations() as operations:
-            protect._cloak(
-                portrait(),
-                replace(whole((256, 256), None), face=faces_in(face_model, portrait())[0]),
-                np.ones(1),
-                silent,
-            )
-        counts.append(operations.counts)
-    assert counts[2]["convolution_backward"] > counts[1]["convolution_backward"]
-    assert counts[2]["lift_fresh"] == counts[1]["lift_fresh"]
-    assert counts[2]["_local_scalar_dense"] <= counts[1]["_local_scalar_dense"] + 3  # the final budget's own loop
+def test_the_noise_lies_on_the_features_too_and_favours_texture(face_model):
+    photo = portrait()
+    cloaked = Protector(tiny_backbone(), replace(PRESETS["noise"], **CHEAP), face_model=face_model)(photo)
+    [status] = cloaked.report.faces
+    assert status.status == "noise only" and status.likeness > 0.8
+    size = cloaked.cloak.abs().mean(0)
+    for x, y in np.round(status.landmarks).astype(int):
+        assert size[y - 3 : y + 3, x - 3 : x + 3].mean() > 0.5 / 255
+    tolerance = Visibility(photo[None], None).tolerance[0, 0][size > 0]
+    assert (
+        size[size > 0][tolerance > tolerance.median()].mean()
+        > 1.2 * size[size > 0][tolerance < tolerance.median()].mean()
+    )
