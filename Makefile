@@ -27,7 +27,7 @@ lint: .venv/.test
 	$(BIN)/mypy $(TYPED)
 	MYPYPATH=. $(BIN)/mypy --explicit-package-bases --cache-dir .cache/mypy-scripts scripts
 
-comfyui: .venv/.comfyui .cache/weights/.fetched
+comfyui: .venv/.comfyui .cache/weights/.fetched $(SECOND_RECOGNISER)
 	cd tests && ../$(BIN)/python -m support.server $(ARGS)
 
 $(BIN)/pip:

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from myopia_core.photos import save_photo
 from support.browser import ComfyPage, page_at
 from support.photos import group, portrait, stranger
-from support.quick import NOISE
+from support.quick import NOISE, READY
 
 SMALL = {
     "MyopiaSettings": NOISE,
@@ -40,10 +40,13 @@ def shrink(route):
     for node in prompt.values():
         node["inputs"] |= SMALL.get(node["class_type"], {})
         if node["class_type"] == "MyopiaProtect":
+            if node["inputs"].get("candidates"):
+                node["inputs"].setdefault("settings", ["retouching", 0])
             node["inputs"].setdefault("settings", ["small", 0])
             node["inputs"]["preset"] = "fast"
         if node["class_type"] == "MyopiaReport":
             node["inputs"].pop("vae", None)  # round trips at 512 px take minutes on a CPU; the quick check has them
+    prompt["retouching"] = {"class_type": "MyopiaSettings", "inputs": READY}
     route.continue_(post_data=json.dumps(body))
 
 

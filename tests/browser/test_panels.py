@@ -110,6 +110,20 @@ def test_a_click_adds_a_face_that_was_missed(comfy, page):
     expect(panel.locator(".myopia-photo button")).to_have_count(1)
 
 
+def test_a_click_gives_a_face_another_look(comfy, server):
+    comfy.open_template("protect")
+    comfy.fill({"MyopiaProtect": {"candidates": 2}, "MyopiaSavePhotos": {"filename_prefix": "cloaked/looks/photo"}})
+    comfy.look_at("MyopiaProtect")
+    panel, saved = comfy.panel("MyopiaProtect"), []
+    for number in (1, 2):
+        comfy.run()
+        panel.get_by_role("button", name="Looks").click()
+        expect(panel.get_by_role("button", name=f"Candidate {number}, in use")).to_be_in_viewport()
+        saved.append(load_photo(server.base / "output/cloaked/looks/a.png"))
+        panel.get_by_role("button", name="Candidate 2").click()
+    assert (saved[0] - saved[1]).abs().max() > 8 / 255
+
+
 def test_save_photos_makes_room_for_its_picture_once(comfy):
     save = "app.rootGraph.nodes.find(node => node.type === 'MyopiaSavePhotos')"
     comfy.open_template("protect")

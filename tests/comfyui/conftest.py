@@ -3,18 +3,19 @@ from contextlib import ExitStack
 
 import pytest
 
-from myopia_core.faces.packs import PACKS
+from myopia_core.faces.packs import ATTACKERS_PACKS
 from support.host import import_host
 from support.server import serving
-from support.weights import face_pack
+from support.weights import face_pack, second_pack
 
 import_host()
 
 
 @pytest.fixture(scope="session")
 def restarted(server, tmp_path_factory):
-    """A second server on the same folders. No variable names its face model, and the default one is on its disk."""
-    shutil.copytree(face_pack(), server.base / "models/insightface/models" / PACKS[0], dirs_exist_ok=True)
+    """A second server on the same folders. No variable names its face model, and the default set is on its disk."""
+    for name, pack in zip(ATTACKERS_PACKS, (face_pack(), second_pack()), strict=True):
+        shutil.copytree(pack, server.base / "models/insightface/models" / name, dirs_exist_ok=True)
     own_temp = "--temp-directory", str(tmp_path_factory.mktemp("restarted"))
     with ExitStack() as stack:
         with pytest.MonkeyPatch.context() as patch:

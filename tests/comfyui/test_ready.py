@@ -7,7 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
-from myopia_core.faces.packs import LICENCE, PACKS
+from myopia_core.faces.packs import DEFAULT_SET, LICENCE
 from myopia_core.photos import load_photo, save_photo
 from support.graphs import cloaking, node
 from support.photos import face, group, portrait, stranger
@@ -86,8 +86,16 @@ def test_a_weak_photo_is_for_review_and_a_good_one_then_takes_its_name(server, o
 
 def test_with_no_face_model_connected_the_default_is_used_and_its_licence_shown(restarted, out):
     album = album_of(restarted.run(graph(out, WEAK, faces=None)))
-    assert f"the face model '{PACKS[0]}'" in album["notes"][0] and LICENCE in album["notes"]
+    assert "the face model 'buffalo_l' and 'antelopev2'" in album["notes"][0] and LICENCE in album["notes"]
     assert "weakly cloaked" in album["photos"][0]["faces"][0]["text"]
+
+
+def test_face_models_are_joined_by_the_default_sets_name_or_by_a_chain(restarted, out):
+    chain = graph(out, WEAK, faces="test-faces") | {"second": node("MyopiaFaceModel", name="test-faces-2")}
+    chain["faces"]["inputs"]["also"] = ["second", 0]
+    for prompt, last in ((graph(out, WEAK, faces=DEFAULT_SET), "antelopev2"), (chain, "test-faces-2")):
+        text = album_of(restarted.run(prompt))["photos"][0]["faces"][0]["text"]
+        assert text.count(" for ") == 3 and text.endswith(f"for {last}.")
 
 
 def test_who_chooses_no_face_model_gets_noise_only_and_is_told(server, out):

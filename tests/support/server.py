@@ -16,7 +16,7 @@ from skimage import data, io
 
 from support import CACHE, ROOT
 from support.host import COMFYUI, checkpoint
-from support.weights import face_pack
+from support.weights import face_pack, second_pack
 
 
 def command(base, *arguments):
@@ -24,7 +24,7 @@ def command(base, *arguments):
     links = {
         "custom_nodes/myopia": ROOT,
         f"models/checkpoints/{checkpoint().name}": checkpoint(),
-        f"models/insightface/models/{face_pack().name}": face_pack(),
+        **{f"models/insightface/models/{each.name}": each for each in (face_pack(), second_pack())},
     }
     for link, target in links.items():
         (base / link).parent.mkdir(parents=True, exist_ok=True)

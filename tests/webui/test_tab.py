@@ -145,6 +145,12 @@ def test_a_weak_photo_is_shown_and_not_offered_until_it_is_ready(page):
         assert sheet.getpixel((sheet.width - 20, 10)) == pytest.approx(ImageColor.getrgb(COLOURS[status]), abs=8)
 
 
+def test_candidates_are_shown_and_one_can_be_picked(page):
+    form = protect_form(page, {"looks.png": encoded(portrait(2))}, READY | {"candidates": 2, "pick": "looks.png:1=2"})
+    form.press("Cloak", "looks.png: ready")
+    assert len(form.pictures()) == 2 and list(form.downloads()) == ["looks.png"]
+
+
 def test_a_run_is_still_shown_after_a_reload_and_can_be_interrupted(page):
     form = protect_form(page, {"long.png": encoded(portrait())}, NOISE | {"steps": 300})
     form.press("Cloak", "Working: [1-9]")
