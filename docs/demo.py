@@ -56,7 +56,7 @@ def face_model_with_notes() -> tuple[FaceModel | None, list[str]]:
 
 
 def demo_sheet(photo: Tensor, cloaked: Cloaked, vae: Autoencoder) -> Tensor:
-    seen, seen_cloaked = (vae.decode(vae.encode(each[None]))[0].cpu() for each in (photo, cloaked.image))
+    seen, seen_cloaked = (vae.round_trip(each[None])[0].cpu() for each in (photo, cloaked.image))
     rows = [
         [("Original", photo), ("Cloaked", cloaked.image), (f"The cloak, x{GAIN}", amplify(cloaked.cloak))],
         [

@@ -8,12 +8,12 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .commands import check, doctor, eot, faces, launch, launder, mask, probe, protect, report, score
+from .commands import check, crop, doctor, eot, faces, launch, launder, mask, probe, protect, report, score
 from .errors import MyopiaError, naming_lack_of_memory
 
 COMMANDS = {
     command.__name__.rpartition(".")[2]: command
-    for command in (protect, faces, mask, eot, check, probe, score, launder, report, doctor)
+    for command in (protect, faces, mask, eot, check, crop, probe, score, launder, report, doctor)
 }
 
 

@@ -18,6 +18,8 @@ class Progress:
     preview: Callable[[], Tensor] | None = None
     #: The training losses so far. That waits for the device too.
     losses: Callable[[], list[float]] | None = None
+    #: What is being done and how long the job will take, in sentences. It seldom changes.
+    note: str = ""
 
 
 Callback = Callable[[Progress], None]

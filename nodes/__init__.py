@@ -2,9 +2,11 @@
 
 from comfy_api.latest import ComfyExtension, io
 
+from .attack.crop import MyopiaCropHeads
 from .attack.launder import MyopiaLaunder
 from .attack.probe import MyopiaDreamBoothProbe, MyopiaProbeSettings
 from .check.faces import MyopiaFaceModel, MyopiaISMScore
+from .check.full import MyopiaFullCheck
 from .check.quality import MyopiaImageQuality
 from .check.report import MyopiaQuickCheck, MyopiaReport
 from .cloak.another_model import MyopiaAnotherModel
@@ -20,6 +22,7 @@ class MyopiaExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         cloaking = [MyopiaProtect, MyopiaJNDMask, MyopiaEoTAugment, MyopiaSettings, MyopiaAnotherModel]
         photos = [MyopiaLoadPhotos, MyopiaSavePhotos, MyopiaUnpackAlbum]
-        attacking = [MyopiaDreamBoothProbe, MyopiaProbeSettings, MyopiaLaunder]
-        checking = [MyopiaFaceModel, MyopiaISMScore, MyopiaImageQuality, MyopiaQuickCheck, MyopiaReport]
-        return [*cloaking, *photos, *attacking, *checking]
+        attacking = [MyopiaDreamBoothProbe, MyopiaProbeSettings, MyopiaLaunder, MyopiaCropHeads]
+        checking = [MyopiaFullCheck, MyopiaQuickCheck, MyopiaReport]
+        scoring = [MyopiaFaceModel, MyopiaISMScore, MyopiaImageQuality]
+        return [*cloaking, *photos, *attacking, *checking, *scoring]

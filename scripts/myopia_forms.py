@@ -9,9 +9,10 @@ import gradio as gr
 
 from myopia_core.errors import MyopiaError
 from myopia_core.faces.packs import DEFAULT_SET, LICENCE, NONE, PACKS
-from myopia_core.options import Option
+from myopia_core.options import SEED, Option
 
 Fields = dict[str, Any]
+SEEDED = {"seed": SEED}
 
 
 def label_of(name: str) -> str:

@@ -1,5 +1,6 @@
 """The MYOPIA tab, for gradio 3.41 and 4. The server holds each form's run, so a reloaded page still shows it."""
 
+import html
 import traceback
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -13,8 +14,10 @@ import gradio as gr
 from myopia_core.errors import MyopiaError, naming_lack_of_memory
 from myopia_core.jobs.settings import ModelChoice
 from myopia_core.progress import Progress
+from scripts.myopia_checks import CHECK_FORMS
+from scripts.myopia_cloaks import CLOAK_FORMS
 from scripts.myopia_forms import Filled
-from scripts.myopia_jobs import FORMS, Form, Run, Shown
+from scripts.myopia_runs import Form, Run, Shown
 
 UPDATE_SECONDS = 0.5
 
@@ -40,6 +43,14 @@ def _showing(files: Sequence[Path]) -> Any:
     return gr.update(value=present, visible=True) if present else gr.update(visible=False)
 
 
+def _framed(page: Path | None) -> str:
+    """Gradio serves a page only as a download, so the frame holds its text."""
+    if not (page and page.exists()):
+        return ""
+    text = html.escape(page.read_text("utf-8"))
+    return f'<iframe title="The report" sandbox srcdoc="{text}" style="width: 100%; height: 85vh"></iframe>'
+
+
 class Runner:
     """Runs one form's job in a thread of its own, which no page has to stay open for."""
 
@@ -56,16 +67,17 @@ class Runner:
             self._thread.start()
 
     def follow(self) -> Any:
-        """Yields the summary, the pictures and the downloads, until the run is over."""
+        """Yields the summary, the pictures, the downloads and the page, until the run is over."""
         while self._thread and self._thread.is_alive():
-            yield self._shown.text, _showing(()), _showing(())
+            yield self._shown.text, _showing(()), _showing(()), ""
             self._thread.join(UPDATE_SECONDS)
-        yield self._shown.text, _showing(self._shown.pictures), _showing(self._shown.downloads)
+        shown = self._shown
+        yield shown.text, _showing(shown.pictures), _showing(shown.downloads), _framed(shown.page)
 
     def _watch(self, progress: Progress) -> None:
         if self._host.interrupted():
             raise Interrupted
-        self._shown = Shown(f"Working: {progress.fraction:.0%} done.")
+        self._shown = Shown(f"Working: {progress.fraction:.0%} done. {progress.note}".strip())
 
     def _run(self, filled: Filled) -> None:
         try:
@@ -95,13 +107,14 @@ def _lay_out(tab: gr.Blocks, host: Host, form: Form) -> None:
             gallery = gr.Gallery(
                 label=form.pictures, columns=3, preview=True, object_fit="contain", height=640, visible=False
             )
+    page = gr.HTML()
     runner = Runner(host, form)
 
     def run(values: dict[Any, Any]) -> Any:
         runner.start(Filled({name: values[field] for name, field in fields.items()}))
         yield from runner.follow()
 
-    results = [summary, gallery, downloads]
+    results = [summary, gallery, downloads, page]
     start.click(run, set(fields.values()), results, show_progress="hidden")
     stop.click(host.interrupt, queue=False)
     tab.load(runner.follow, None, results, show_progress="hidden")
@@ -110,7 +123,7 @@ def _lay_out(tab: gr.Blocks, host: Host, form: Form) -> None:
 def build(host: Host) -> gr.Blocks:
     with gr.Blocks(analytics_enabled=False) as tab:
         gr.Markdown("Works on the selected checkpoint. Only what is in `outputs/myopia/cloaked` is safe to post.")
-        for form in FORMS:
+        for form in (CLOAK_FORMS[0], CHECK_FORMS[0], *CLOAK_FORMS[1:], *CHECK_FORMS[1:]):
             with gr.Tab(form.title):
                 _lay_out(tab, host, form)
     return tab

@@ -1,5 +1,6 @@
 // Puts the pack's panels on its nodes. No panel is saved with the workflow, so no name or pixel travels in one.
 import { app } from "../../scripts/app.js";
+import { answers } from "./answers.js";
 import { card } from "./card.js";
 import { element } from "./element.js";
 import { loss } from "./loss.js";
@@ -12,8 +13,11 @@ const PANELS = {
   MyopiaProtect: protect,
   MyopiaDreamBoothProbe: loss,
   MyopiaISMScore: card,
-  MyopiaQuickCheck: card,
-  MyopiaReport: card,
+  MyopiaImageQuality: card,
+  MyopiaCropHeads: card,
+  MyopiaFullCheck: answers,
+  MyopiaQuickCheck: answers,
+  MyopiaReport: answers,
   MyopiaSavePhotos: card,
   MyopiaLoadPhotos: upload,
 };

@@ -8,9 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from myopia_core.faces.face import Face
 from myopia_core.faces.model import FaceModel
-from myopia_core.imaging.tensors import pixels_in, size_of, thumbnail, to_pil
-from myopia_core.score.faces import largest_face
+from myopia_core.imaging.tensors import pixels_in, rgb_array, size_of, thumbnail, to_pil
+
+
+def largest_face(face_model: FaceModel, image: Tensor) -> Face | None:
+    return max(face_model.detector.prominent_faces(rgb_array(image)), key=lambda each: each.side, default=None)
 
 
 class Judge:

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
+from judge import largest_face
 from measures import Embeddings, Recognisers, averaged, kept, lines
 from methods import PEERS, SETTINGS, peer
 from torch import Tensor
@@ -26,7 +27,6 @@ from myopia_core.jobs.models import load_face_model, load_model
 from myopia_core.photos import load_photo, load_photos, save_photo
 from myopia_core.probe.launder import launder
 from myopia_core.probe.settings import LAUNDRIES
-from myopia_core.score.faces import largest_face
 from myopia_core.score.quality import lpips
 
 STRANGERS = "strangers"

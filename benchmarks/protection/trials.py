@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from judge import Judge
+from judge import Judge, largest_face
 from methods import PEERS, SETTINGS, peer
 from numpy.typing import NDArray
 from store import stored
@@ -28,7 +28,6 @@ from myopia_core.probe.launder import launder
 from myopia_core.probe.probe import probe
 from myopia_core.probe.settings import ProbeSettings
 from myopia_core.score import quality
-from myopia_core.score.faces import largest_face
 from myopia_core.score.identity import Person
 
 _loaded = cache(load_backbone)

@@ -38,6 +38,9 @@ class Autoencoder:
         pixels = self.to_pixels((latents / self.scale + self.shift).to(self.dtype))
         return (pixels.float() / 2 + 0.5).clamp(0, 1)
 
+    def round_trip(self, images: Tensor) -> Tensor:
+        return self.decode(self.encode(images))
+
 
 class Backbone(Protocol):
     name: str

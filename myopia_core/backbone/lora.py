@@ -19,10 +19,11 @@ RESIDUAL_LAYERS = re.compile(
 
 
 class Adapter(nn.Module):
-    """Adds up(down(x)) to a layer's output. It starts as nothing."""
+    """Adds scale * up(down(x)) to a layer's output. It starts as nothing."""
 
-    def __init__(self, layer: Layer, rank: int, rng: RandomSource) -> None:
+    def __init__(self, layer: Layer, rank: int, rng: RandomSource, scale: float) -> None:
         super().__init__()
+        self.scale = scale
         outputs, *inputs = layer.weight.shape
         down = rng.normal(rank, *inputs).to(getattr(layer, "runs_as", [layer.weight.device])[0])
         self.down = nn.Parameter(down / (3 * down[0].numel()) ** 0.5)  # the spread that kohya and PEFT start from
@@ -31,8 +32,10 @@ class Adapter(nn.Module):
     def forward(self, layer: Layer, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
         down, up = self.down.to(output.dtype), self.up.to(output.dtype)
         if isinstance(layer, nn.Linear):
-            return output + functional.linear(functional.linear(inputs[0], down), up)
-        return output + functional.conv2d(functional.conv2d(inputs[0], down, None, layer.stride, layer.padding), up)
+            change = functional.linear(functional.linear(inputs[0], down), up)
+        else:
+            change = functional.conv2d(functional.conv2d(inputs[0], down, None, layer.stride, layer.padding), up)
+        return output.add(change, alpha=self.scale)
 
 
 def adaptable(network: nn.Module, convolutions: bool) -> Iterator[tuple[str, Layer]]:
@@ -44,11 +47,13 @@ def adaptable(network: nn.Module, convolutions: bool) -> Iterator[tuple[str, Lay
             yield name, layer
 
 
-def attach_adapters(network: nn.Module, rank: int, rng: RandomSource, convolutions: bool = False) -> dict[str, Adapter]:
+def attach_adapters(
+    network: nn.Module, rank: int, rng: RandomSource, convolutions: bool = False, scale: float = 1.0
+) -> dict[str, Adapter]:
     """Hooks adapters onto a forked network. Returns them by their layers' names."""
     adapters = {}
     for name, layer in adaptable(network, convolutions):
-        adapters[name] = Adapter(layer, rank, rng)
+        adapters[name] = Adapter(layer, rank, rng, scale)
         layer.register_forward_hook(adapters[name].forward)
     return adapters
 
@@ -71,7 +76,7 @@ class LoraNames:
             path = (
                 self.layers.get(name, name) if network == "unet" else f"text_model.{name.removeprefix('text_model.')}"
             )
-            down, up = (each.detach().to("cpu", copy=True) for each in (adapter.down, adapter.up))
+            down, up = (each.detach().to("cpu", copy=True) for each in (adapter.down, adapter.scale * adapter.up))
             if self.components:
                 key, parts = f"{self.components[network]}.{path}", {"lora_A.weight": down, "lora_B.weight": up}
             else:

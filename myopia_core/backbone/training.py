@@ -75,6 +75,7 @@ class Trainer(Generic[Batch]):
 
     `loss` yields a batch's loss in parts, and each part's graph is freed before the next is built. `groups` pairs
     parameters with their learning rate. They get memory of their own, so the host's weights are never written.
+    With an `average`, which is a decay, they end as their exponential moving average.
     """
 
     def __init__(
@@ -82,6 +83,7 @@ class Trainer(Generic[Batch]):
         loss: Callable[[Batch], Iterable[Tensor]],
         groups: Sequence[tuple[Sequence[nn.Parameter], float]],
         device: torch.device,
+        average: float = 0.0,
     ) -> None:
         self.guard = GradientGuard(device)
         self._loss = loss
@@ -95,6 +97,8 @@ class Trainer(Generic[Batch]):
                 masters.append({"params": [self._flat[-1][0].float()], "lr": rate})
         self._optimiser = torch.optim.AdamW(masters, fused=torch.__version__ >= "2.4")
         self._masters = [group["params"][0] for group in self._optimiser.param_groups]
+        self._decay = average
+        self._averages = [each.clone() for each in self._masters if average]
 
     def _unfreeze(self, learning: bool) -> None:
         for parameter in self._parameters:
@@ -125,9 +129,13 @@ class Trainer(Generic[Batch]):
         for master, (weights, gradients) in zip(self._masters, self._flat, strict=True):
             weights.copy_(master)
             gradients.zero_()
+        for average, master in zip(self._averages, self._masters, strict=False):
+            average.lerp_(master, 1 - self._decay)
         return loss
 
     def finish(self) -> None:
-        """Frees the gradients, which the trained parameters would otherwise keep."""
+        """Puts any average in place, and frees the gradients, which the trained parameters would otherwise keep."""
+        for average, (weights, _) in zip(self._averages, self._flat, strict=False):
+            weights.copy_(average)
         for parameter in self._parameters:
             parameter.grad = None

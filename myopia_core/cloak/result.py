@@ -112,6 +112,10 @@ class CloakReport:
         return not self.problems
 
     @property
+    def has_face_layer(self) -> bool:
+        return any(each.kind == "face" and each.status in (CLOAKED, WEAKLY_CLOAKED) for each in self.faces)
+
+    @property
     def best_match(self) -> float | None:
         return max((each.match for each in self.faces if each.match is not None), default=None)
 

@@ -1,6 +1,7 @@
 """What the subcommands share: flags made from settings, the model, the progress bar and the outcome."""
 
 import argparse
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -94,7 +95,13 @@ def progress_bar(label: str) -> Iterator[Callback]:
         def bar() -> tqdm:
             return stack.enter_context(tqdm(total=1000, desc=label, bar_format=layout, smoothing=0.05, mininterval=0.5))
 
+        @cache
+        def say_once(note: str) -> None:
+            bar().write(note, sys.stderr)
+
         def callback(progress: Progress) -> None:
+            if progress.note:
+                say_once(progress.note)
             bar().update(round(1000 * progress.fraction) - bar().n)
 
         yield callback

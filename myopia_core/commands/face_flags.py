@@ -22,7 +22,7 @@ def add_face_model(parser: argparse.ArgumentParser, *, several: bool, otherwise:
             "--optimised-against",
             metavar="DIR",
             help="the face models that protect used, with + between them, whose scores cannot alone give 'protected' "
-            "(default: the first --face-model and protect's defaults, unless the cloaked photos do not fool them)",
+            "(default: those on record for the cloaked photos, or else the first --face-model and protect's defaults)",
         )
 
 

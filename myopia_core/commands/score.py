@@ -28,7 +28,8 @@ def run(args: argparse.Namespace) -> Outcome:
             overwrite=args.overwrite,
             callback=callback,
         )
-    data: dict[str, Any] = scored.score.as_dict() | {"face_model": scored.face_model}
-    data["images"] = [{"file": str(file), **each} for file, each in zip(scored.files, data["images"], strict=True)]
-    data["references_left_out"] = {str(file): why for file, why in scored.references_left_out.items()}
+    person = scored.person
+    data: dict[str, Any] = scored.score.as_dict() | {"face_model": person.model.name}
+    data["images"] = [{"file": image.name, **each} for image, each in zip(scored.images, data["images"], strict=True)]
+    data["references_left_out"] = {name: why for name, why in zip(person.names, person.left_out, strict=True) if why}
     return Outcome(data, "\n".join([*scored.lines(), str(scored.score)]))

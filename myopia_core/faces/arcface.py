@@ -13,17 +13,18 @@ from ..errors import MyopiaError
 from .arcface_torch import TorchArcFace
 from .encoder import USUAL_THRESHOLD
 from .face import Face
+from .packs import family_of
 
 
 class ArcFace:
     """Wraps InsightFace's `ArcFaceONNX`, which runs on the CPU."""
 
-    family = "ArcFace"
     threshold = USUAL_THRESHOLD
 
     def __init__(self, name: str, session: Any) -> None:
         self.name = name
         self.fingerprint = digest(Path(session.model_file))[:16]
+        self.family = family_of(name, Path(session.model_file).name) or self.fingerprint
         self.side: int = session.input_size[0]
         self._session = session
 

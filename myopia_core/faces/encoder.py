@@ -17,7 +17,7 @@ USUAL_THRESHOLD = 0.3
 
 class Encoder(Protocol):
     name: str
-    #: Encoders of one family share a design, so what fools one says little about encoders at large.
+    #: Encoders of one family learned from the same faces, so what fools one is likely to fool the others.
     family: str
     #: It tells whether two encoders have the same weights, whatever they are called.
     fingerprint: str

@@ -35,6 +35,12 @@ class Face:
         height, width = self.picture
         return max((right - left) * width, (bottom - top) * height)
 
+    @property
+    def tilt(self) -> float:
+        """How far the face is turned anticlockwise from upright, in degrees."""
+        right, down = self.points[3:].mean(0) - self.points[:2].mean(0)
+        return float(np.degrees(np.arctan2(right, down)))
+
     def inside(self, window: Window) -> "Face":
         """Returns the same face in a picture that is cut down to this window."""
         rows, columns = window

@@ -16,8 +16,18 @@ ATTACKERS_PACKS = PACKS[:2]
 JOIN = "+"  # Between the names of packs that are used together.
 DEFAULT_SET = JOIN.join(ATTACKERS_PACKS)
 NONE = "none"  # In place of a name, it chooses to do without a face model.
-CHECKING_PACKS = (PACKS[0], FREE_PACK)  # The default cloak never sees the second, which was trained on other data.
+CHECKING_PACKS = (DEFAULT_SET, FREE_PACK)  # The default cloak never sees the second, which was trained on other data.
+#: The faces that InsightFace's recognisers were trained on, by how the names of their packs and files start.
+FAMILIES = {"WebFace600K": ("buffalo", "w600k"), "Glint360K": ("antelope", "glint")}
 LICENCE = f"InsightFace's models are licensed for non-commercial research only. For paid work, choose {FREE_PACK}."
+
+
+def family_of(pack: str, file: str) -> str | None:
+    """Names a recogniser's training set, where that is known. AuraFace has its own, under a file name of Glint's."""
+    if pack.casefold().startswith(FREE_PACK):
+        return FREE_PACK
+    names = pack.casefold(), file.casefold()
+    return next((family for name in names for family, marks in FAMILIES.items() if name.startswith(marks)), None)
 
 
 def downloaded_pack(name: str, models: Path) -> Path:

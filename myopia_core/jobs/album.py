@@ -139,8 +139,9 @@ def _cloak(protector: Protector, source: Source, store: Store, settings: AlbumSe
 def _encode(photo: Photo, original: Photo, report: CloakReport, chosen: Format, judge: Judge) -> Encoded:
     """A PNG in sRGB holds the very pixels that were judged. Any other file is read back and judged again."""
     content = encode(photo, chosen)
+    encoders = judge.encoders if report.has_face_layer else ()
     if not report.peak or (chosen.format == "png" and not photo.wide):
-        return Encoded(content, report, original.values, photo.values)
+        return Encoded(content, report, original.values, photo.values, encoders)
     saved = decode(io.BytesIO(content)).values
     report = judge(report, original.values, saved)
     kept = kept_share(original.values, photo.values, saved)
@@ -148,4 +149,4 @@ def _encode(photo: Photo, original: Photo, report: CloakReport, chosen: Format, 
         reason = f"{chosen.format} at quality {chosen.quality} keeps only {kept:.0%} of the cloak."
         next_step = "Raise the quality, or use png." if chosen.quality < 100 else "Use png."
         report = report.with_problem(Problem(reason, next_step))
-    return Encoded(content, report, original.values, saved)
+    return Encoded(content, report, original.values, saved, encoders)

@@ -1,113 +1,151 @@
-"""Checking folders of photos or of samples, and writing the report."""
+"""The check, for every host. All that can be known to be wrong is refused before anything is trained."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..backbone.base import Backbone
 from ..errors import MyopiaError
 from ..faces.model import FaceModel
-from ..files import require_writable
-from ..photos import find_photos, load_photos
-from ..probe.settings import LaunderSettings, ProbeSettings
-from ..progress import Callback, silent
-from ..report.findings import RUNS, CheckReport, Evidence, assess, photo_evidence
-from ..report.page import save_report
-from ..score.identity import Person
-from ..score.pairs import pair_photos
-from ..score.settings import REPORT_FILES
-from .evidence import full_evidence, quick_evidence, split_photos
-from .models import checking_face_models, load_face_model, load_model
-from .receipts import Receipts, cache_folder
-from .safety import require_free, require_private
-from .samples import earlier_run, kept_run, load_run
-from .settings import ModelChoice
-from .sources import Album, find_album
+from ..progress import Callback, Progress, part, silent
+from ..report.check_report import CheckReport
+from ..report.evidence import RUNS, Evidence, Run, require_same_attacker
+from ..report.findings import Finding
+from ..report.verdict import FEWEST_SAMPLES, unlearned
+from ..score.faces import Sighting, all_sightings
+from .attack import Attack, PlannedAttack, Shot, attack_runs
+from .following import RoundTrip, followed, through_vae
+from .independence import recognisers_of
+from .pairs import paired
+from .receipts import Receipts
+from .samples import RunFolders
+from .sources import Source
+from .subject import find_subject
+
+ANYWAY = "To train all the same, turn on the setting 'anyway'."
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReportRequest:
-    out: Path
-    references: Sequence[Path] = ()
-    face_models: Sequence[str] = ()
-    optimised_against: str | None = None
-    overwrite: bool = False
+class CheckInputs:
+    """The first of the face models finds the faces and tells people apart. All of them judge."""
 
-    def load_face_models(self) -> tuple[list[FaceModel], FaceModel | None]:
-        """Returns those that score, and the one that the cloak was optimised against."""
-        used = load_face_model(self.optimised_against) if self.optimised_against else None
-        return checking_face_models(self.face_models), used
+    face_models: Sequence[FaceModel]
+    receipts: Receipts
+    optimised_against: FaceModel | None = None
+    clean: Sequence[Source] = ()
+    cloaked: Sequence[Source] = ()
+    references: Sequence[Source] = ()
 
 
-def _albums(clean: Path, cloaked: Path, request: ReportRequest) -> tuple[Album, Album]:
-    """One of the folders may hold the other, the references or the report."""
-    require_private(request.out, [cloaked])
-    skipping = [clean, cloaked, request.out, *filter(Path.is_dir, request.references)]
-    return find_album([clean], skipping=skipping), find_album([cloaked], skipping=skipping)
+class Check:
+    """Making one reads the photos. `trained` says that they were, or will be, trained on.
 
+    `add_round_trip`, `add_runs`, and `plan` followed by `train`, each add to the evidence. `report` judges it.
+    """
 
-def check_files(
-    clean: Path,
-    cloaked: Path,
-    request: ReportRequest,
-    models: ModelChoice,
-    *,
-    attacker: ProbeSettings | None,
-    laundry: LaunderSettings,
-    seed: int = 0,
-    callback: Callback = silent,
-) -> CheckReport:
-    """Runs the full check, or the quick one if there is no `attacker`."""
-    if attacker and not models.model:
-        raise MyopiaError("The full check trains a model: give --model, or use --quick.")
-    originals, copies = _albums(clean, cloaked, request)
-    references = load_photos(request.references)
-    earlier = [file for name in RUNS for file in earlier_run(request.out / f"{name}-samples")]
-    inputs = originals.files + copies.files + find_photos(request.references)
-    require_free([request.out / name for name in REPORT_FILES] + earlier, inputs, request.overwrite)
-    require_writable(request.out)
-    face_models, used = request.load_face_models()
+    def __init__(self, inputs: CheckInputs, *, trained: bool, callback: Callback = silent) -> None:
+        self._inputs = inputs
+        self._model = inputs.face_models[0]
+        self._subject = find_subject(
+            self._model, inputs.clean, inputs.cloaked, inputs.references, trained=trained, callback=callback
+        )
+        photos = []
+        for pair, faces in self._subject.faces.items():
+            callback(Progress(0))
+            photos.append(followed(self._model, pair, faces))
+        self._evidence = Evidence(photos)
+        self._recognisers = recognisers_of(
+            inputs.face_models,
+            inputs.optimised_against,
+            inputs.cloaked,
+            self._subject.person,
+            self._evidence.appearances,
+            inputs.receipts,
+        )
+        self._sample_faces: dict[str, list[list[Sighting]]] = {}
 
-    if attacker is None:
-        people = [Person(model, references or originals.photos) for model in face_models]
-        paired_clean, paired_cloaked, _ = pair_photos(originals.photos, copies.photos)
-        return _reported(quick_evidence(load_model(models), paired_clean, paired_cloaked), people, used, request.out)
+    def _note(self, condition: str) -> None:
+        self._evidence = replace(self._evidence, conditions=[*self._evidence.conditions, condition])
 
-    split = split_photos(originals.photos, copies.photos, references)
-    people = [Person(model, split.references, split.clean) for model in face_models]  # Bad references fail here.
-    evidence = full_evidence(
-        load_model(models),
-        split,
-        attacker,
-        laundry,
-        cache=cache_folder("class-images"),
-        seed=seed,
-        callback=callback,
-        kept=partial(kept_run, request.out, Receipts()),
-    )
-    for name in RUNS.keys() - evidence.runs.keys():
-        for file in earlier_run(request.out / f"{name}-samples"):
+    def add_round_trip(self, round_trip: RoundTrip, size: int, vae_name: str, callback: Callback = silent) -> None:
+        """Adds what a VAE keeps of each head. `size` is the one that its model trains at."""
+        photos = []
+        for index, photo in enumerate(self._evidence.photos):
+            callback(Progress(index / len(self._evidence.photos)))
+            photos.append(through_vae(self._model, photo, round_trip, size))
+        self._evidence = replace(self._evidence, photos=photos)
+        self._note(f"The round trip went through {vae_name}.")
+
+    def add_runs(self, runs: Mapping[str, Run], callback: Callback = silent) -> None:
+        """Takes runs by their keys in RUNS, and finds the faces in their samples."""
+        person = self._subject.person
+        assert person is not None
+        require_same_attacker(runs)
+        for index, (name, run) in enumerate(runs.items()):
+            watch = part(callback, index, len(runs))
+            self._sample_faces[name] = []
+            for number, sample in enumerate(run.samples):
+                watch(Progress(number / len(run.samples)))
+                self._sample_faces[name].append(person.candidates_in(sample))
+        known = {**self._evidence.runs, **runs}
+        self._evidence = replace(self._evidence, runs={name: known[name] for name in RUNS if name in known})
+
+    def plan(
+        self, attack: Attack, laundered_clean: Sequence[Source] = (), laundered_cloaked: Sequence[Source] = ()
+    ) -> PlannedAttack:
+        """Refuses an attack that could not give a verdict. Photos that the user laundered replace our laundering."""
+        faces, held_out = self._subject.faces, self._subject.held_out
+        shots = [Shot(pair, each.face) for pair in faces if pair.clean not in held_out for each in faces[pair]]
+        if attack.settings.clean_share and len(shots) < 2:
+            raise MyopiaError("A mix of clean and cloaked photos needs two photos of the person to train on.")
+        if not attack.settings.anyway:
+            self._require_verdict_possible(attack)
+        own = self._own_laundering(laundered_clean, laundered_cloaked) if laundered_clean or laundered_cloaked else []
+        return PlannedAttack(attack, shots, own)
+
+    def _require_verdict_possible(self, attack: Attack) -> None:
+        count = attack.attacker.samples * len(attack.attacker.prompt_list)
+        if count < FEWEST_SAMPLES:
+            raise MyopiaError(f"A verdict needs {FEWEST_SAMPLES} samples, not {count}. Raise samples. {ANYWAY}")
+        if not any(each.independent for each in self._recognisers):
+            raise MyopiaError(
+                f"No recogniser here can vouch for the cloak: {'; '.join(map(str, self._recognisers))}. "
+                f"Add a face model of another family. {ANYWAY}"
+            )
+
+    def _own_laundering(self, clean: Sequence[Source], cloaked: Sequence[Source]) -> list[Shot]:
+        person = self._subject.person
+        if not (clean and cloaked):
+            raise MyopiaError("Launder the clean photos too, in the same way, and give both: they are the baseline.")
+        if not (person and self._inputs.references):
+            raise MyopiaError("Photos that you laundered yourself are all trained on, so give references too.")
+        found = {pair: person.among(all_sightings(self._model, pair.clean.values())) for pair in paired(clean, cloaked)}
+        if not any(found.values()):
+            raise MyopiaError("After your laundering the person cannot be found even in the clean photos.")
+        return [Shot(pair, each.face) for pair, each in found.items() if each]
+
+    def train(
+        self, plan: PlannedAttack, backbone: Backbone, out: Path, class_images: Path, callback: Callback = silent
+    ) -> None:
+        """Makes the runs, and saves them under `out`. It stops if the clean photos do not teach the face."""
+        settings = plan.attack.settings
+        folders = RunFolders(out, self._inputs.receipts)
+        for name, run in attack_runs(backbone, plan, folders, class_images, callback):
+            self.add_runs({name: run})
+            if name == "untrained" and not (settings.anyway or self._has_learned()):
+                break
+        for file in folders.files(but_for=self._evidence.runs):
             file.unlink()
-    return _reported(evidence, people, used, request.out)
+        self._note(f"The attacker was given {'whole photos' if settings.whole_photos else 'crops of your head'}.")
 
+    def _findings(self) -> list[Finding]:
+        samples = {name: self._sample_faces[name] for name in self._evidence.runs}
+        person, appearances = self._subject.person, self._evidence.appearances
+        return [Finding.of(each, person, appearances, samples) for each in self._recognisers]
 
-def report_on_samples(samples: dict[str, Path], photos: Sequence[Path], request: ReportRequest) -> CheckReport:
-    """`samples` has a folder for some keys of RUNS. `photos` is empty, or the clean and the cloaked training photos."""
-    require_private(request.out)
-    require_free([request.out / name for name in REPORT_FILES], [], request.overwrite)
-    runs = {name: load_run(samples[name]) for name in RUNS if name in samples}
-    references = load_photos(request.references)
-    paired = {}
-    if photos:
-        originals, copies = _albums(photos[0], photos[1], request)
-        clean, cloaked, _ = pair_photos(originals.photos, copies.photos)
-        paired = photo_evidence(clean, cloaked, None)
-    face_models, used = request.load_face_models()
-    people = [Person(model, references, paired.get("clean", ())) for model in face_models]
-    return _reported(Evidence(runs, paired), people, used, request.out)
+    def _has_learned(self) -> bool:
+        scores = [each.runs for each in self._findings()]
+        return not all(unlearned(each["clean"].matches, each["untrained"].matches) for each in scores)
 
-
-def _reported(evidence: Evidence, people: list[Person], used: FaceModel | None, out: Path) -> CheckReport:
-    report = assess(evidence, people, used)
-    save_report(report, out)
-    return report
+    def report(self) -> CheckReport:
+        return CheckReport(self._evidence, self._subject.person, self._findings())

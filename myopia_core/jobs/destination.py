@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..cloak.result import CloakReport
 from ..errors import MyopiaError
+from ..faces.encoder import Encoder
 from ..files import (
     distinct_stems,
     numbered_stems,
@@ -23,6 +24,7 @@ from ..imaging.formats import SUFFIXES, Format
 from ..photos import save_jpeg
 from ..report.proof import candidate_sheet, proof_sheet
 from .receipts import Receipts
+from .records import note_cloak
 from .results import PhotoResult
 from .safety import note_posted, posted_folder_around
 from .sources import PROOF, REPLACED, REVIEW, Source
@@ -38,6 +40,7 @@ class Encoded:
     report: CloakReport
     original: Tensor
     pixels: Tensor
+    encoders: Sequence[Encoder]  # Those that its cloak was optimised against.
 
 
 class Store(Protocol):
@@ -123,6 +126,7 @@ class Destination:
         # The receipt goes first, so that no finished file is ever without one.
         facts = {"source": source.digest, "recipe": recipe, "format": repr(self.format), "report": asdict(report)}
         self._receipts.note(facts, SAVED, photo.content, facts["source"])
+        note_cloak(photo.pixels, photo.encoders, self._receipts)
         replaced = []
         for file, old in earlier:
             other_format = report.ready and old["recipe"] == recipe and file.suffix != self.format.suffix

@@ -12,6 +12,8 @@ from ..probe.settings import LaunderSettings
 from ..progress import Callback, silent
 from .album import each_photo
 from .models import load_model
+from .receipts import Receipts
+from .records import note_laundering
 from .safety import require_free, require_private
 from .settings import ModelChoice
 from .sources import Mention, Source
@@ -46,6 +48,7 @@ def launder_files(
 
     def work(source: Source, watch: Callback) -> Laundered:
         photo = launder(source.read().pixels, settings, seed=seed, backbone=backbone, callback=watch)
+        note_laundering(photo, str(settings), Receipts())
         target = targets[sources.index(source)]
         export(photo, caption, target)
         return Laundered(source, target, size_of(photo))

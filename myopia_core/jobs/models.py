@@ -70,9 +70,9 @@ def with_vision_encoders(model: FaceModel | None, choice: ModelChoice) -> FaceMo
     return model.with_encoders(load_vision_encoder(each, device, model.detector) for each in choice.vision_encoders)
 
 
-def checking_face_models(names: Sequence[str]) -> list[FaceModel]:
+def checking_face_models(names: Sequence[str], packs: Path | None = None) -> list[FaceModel]:
     chosen = _chosen_face_model()
-    return [load_face_model(name) for name in names or ([chosen] if chosen else CHECKING_PACKS)]
+    return [load_face_model(name, packs) for name in names or ([chosen] if chosen else CHECKING_PACKS)]
 
 
 def licence_notes(model: FaceModel | None) -> list[str]:

@@ -15,7 +15,7 @@ from .safety import require_free, require_private
 def show_mask(
     photo: Path, out: Path, settings: MaskSettings, *, size: int = 0, over_photo: bool = False, overwrite: bool = False
 ) -> float:
-    """Writes the mask, by itself or tinting the photo, and returns the share of the photo that it covers."""
+    """Writes the mask, by itself or tinting the photo, and returns the share of that picture that it covers."""
     CloakSettings.declared()["size"].check("size", size)
     require_private(out)
     require_free([out], [photo], overwrite)
@@ -23,7 +23,7 @@ def show_mask(
     mask, _ = mask_pictures(pixels, settings, size or CloakSettings.size)
     tint = torch.tensor([1.0, 0.1, 0.7]).view(3, 1, 1)
     save_photo(pixels[:3].lerp(tint, 0.45 * mask.amax(0)) if over_photo else mask, out)
-    return float(mask.amax(0).mean())
+    return float((mask.amax(0) if over_photo else mask).mean())
 
 
 def show_transforms(

@@ -59,3 +59,16 @@ class ModelChoice:
     other_models: Sequence[str] = field(default_factory=tuple)
     other_vaes: Sequence[str] = field(default_factory=tuple)
     vision_encoders: Sequence[str] = field(default_factory=tuple)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckSettings(Options):
+    """Saved workflows hold these by position: add new ones at the end."""
+
+    clean_share: float = option(
+        0.0, "Also train on a mix in which this share of the photos is clean, as if found elsewhere. 0 is off.", 0, 0.9
+    )
+    whole_photos: bool = option(False, "Train on the photos as they are, where an attacker would crop to the head.")
+    anyway: bool = option(
+        False, "Train even when too few samples, or the lack of an independent recogniser, rule out 'protected'."
+    )

@@ -37,12 +37,15 @@ class Source:
     def read(self) -> Photo:
         return decode(self.content) if isinstance(self.content, Path) else Photo(self.content)
 
-    def pixels(self) -> Tensor:
-        """Reads the photo as floats, and names it in any error."""
+    def values(self) -> Tensor:
+        """Reads the photo, as levels if it is a file, and names it in any error."""
         try:
-            return self.read().pixels
+            return self.read().values
         except MyopiaError as error:
             raise MyopiaError(f"{self.name}: {error}") from error
+
+    def pixels(self) -> Tensor:
+        return to_floats(self.values())
 
     def read_mask(self) -> Tensor | None:
         """Returns an [H, W] mask in which white is 1."""

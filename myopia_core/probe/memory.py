@@ -18,10 +18,13 @@ SMALLEST = Plan(recompute=True)
 def _optimiser_bytes(backbone: Backbone, settings: ProbeSettings) -> int:
     """Each trained value has an fp32 weight, gradient and two moments, and in half precision two copies more."""
     networks = backbone.networks.values()
-    if settings.method == "dreambooth":
+    recipe = settings.recipe
+    if recipe.trains == "dreambooth":
         return sum((20 if each.itemsize < 4 else 16) * each.numel() for net in networks for each in net.parameters())
-    layers = [layer.weight for net in networks for _, layer in adaptable(net, True) if settings.method == "lora"]
-    return 20 * settings.rank * sum(len(weight) + weight[0].numel() for weight in layers)
+    if recipe.trains != "lora":
+        return 0
+    layers = [layer.weight for net in networks for _, layer in adaptable(net, recipe.convolutions)]
+    return 20 * (settings.rank or recipe.rank) * sum(len(weight) + weight[0].numel() for weight in layers)
 
 
 def fitting_plans(backbone: Backbone, settings: ProbeSettings, free: int) -> list[Plan]:

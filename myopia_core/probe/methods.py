@@ -24,7 +24,10 @@ class Trainable:
 
 
 def lora(fork: Backbone, key: str, settings: ProbeSettings, rng: RandomSource) -> Trainable:
-    adapters = attach_adapters(fork.networks[key], settings.rank, rng, convolutions=True)
+    recipe = settings.recipe
+    if key != "unet" and not recipe.text_share:
+        return Trainable()
+    adapters = attach_adapters(fork.networks[key], settings.rank, rng, recipe.convolutions, recipe.scale)
     return Trainable(parameters_of(adapters), lora=lambda: fork.lora_names.weights(key, adapters))
 
 

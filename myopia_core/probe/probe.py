@@ -42,16 +42,13 @@ class Probed:
         return {key: weight for each in self.trained.values() for key, weight in each.lora().items()}
 
     def __str__(self) -> str:
-        return describe(self.settings, self.losses, len(self.samples))
-
-
-def describe(settings: ProbeSettings, losses: Sequence[float], samples: int) -> str:
-    tenth = max(1, len(losses) // 10)
-    return (
-        f"{settings.method}: {settings.steps} steps of batch {settings.batch} at {settings.size} px and rate "
-        f"{settings.rate:.2g}. Loss {sum(losses[:tenth]) / tenth:.3f} at the start and "
-        f"{sum(losses[-tenth:]) / tenth:.3f} at the end. {samples} samples."
-    )
+        settings, losses = self.settings, self.losses
+        tenth = max(1, len(losses) // 10)
+        return (
+            f"{settings.method}: {settings.steps} steps of batch {settings.batch} at {settings.size} px and rate "
+            f"{settings.rate:.2g}. Loss {sum(losses[:tenth]) / tenth:.3f} at the start and "
+            f"{sum(losses[-tenth:]) / tenth:.3f} at the end. {len(self.samples)} samples."
+        )
 
 
 def settle(backbone: Backbone, settings: ProbeSettings) -> ProbeSettings:
@@ -65,6 +62,8 @@ def settle(backbone: Backbone, settings: ProbeSettings) -> ProbeSettings:
         steps=settings.steps or recipe.steps,
         batch=settings.batch or (SMALL_BATCH if small else recipe.batch),
         rate=settings.rate or (recipe.small_rate if small else recipe.rate),
+        rank=settings.rank or recipe.rank,
+        crops=recipe.crops if settings.crops == "auto" else settings.crops,
         guidance=settings.guidance or (SMALL_GUIDANCE if small else usual_guidance(backbone)),
         size=(settings.size or backbone.native_size) // backbone.multiple * backbone.multiple,
     )
@@ -95,7 +94,7 @@ def probe(
 
     def attempt(plan: Plan) -> tuple[Backbone, dict[str, Trainable], list[float]]:
         fork, rng, encoded = backbone.fork(), RandomSource(seed, backbone.vae.device), []
-        trained = {key: METHODS[settings.method](fork, key, settings, rng) for key in fork.networks}
+        trained = {key: METHODS[settings.recipe.trains](fork, key, settings, rng) for key in fork.networks}
         for photo in photos:
             callback(Progress(0))
             crops = training_crops(photo, settings.size, settings.crops == "random", rng.python)
@@ -120,13 +119,15 @@ def _train(
     callback: Callback,
 ) -> list[float]:
     """`encoded` has the latents of each photo's crops."""
+    recipe = settings.recipe
     groups = [
-        (each.parameters, settings.rate * (1 if key == "unet" else settings.recipe.text_share))
+        (each.parameters, settings.rate * (1 if key == "unet" else recipe.text_share))
         for key, each in trained.items()
         if each.parameters
     ]
-    loss = partial(DenoisingLoss(fork, None, rng), at_once=plan.batch)
-    trainer = Trainer[Example](loss, groups, rng.device)
+    prompts = None if recipe.text_share else Prompts(fork)
+    loss = partial(DenoisingLoss(fork, prompts, rng), at_once=plan.batch)
+    trainer = Trainer[Example](loss, groups, rng.device, average=recipe.average)
     losses: list[Tensor] = []
 
     def curve() -> list[float]:
@@ -141,7 +142,8 @@ def _train(
         others = None
         if prior is not None:
             others = Example(prior[rng.integers(len(prior), settings.batch)], settings.class_prompt)
-        losses.append(trainer.step(Example(torch.cat(batch), settings.train_prompt), others))
+        uncaptioned = recipe.caption_dropout and rng.python.random() < recipe.caption_dropout
+        losses.append(trainer.step(Example(torch.cat(batch), "" if uncaptioned else settings.train_prompt), others))
         if step % LOOK_EVERY == 0 or step == settings.steps:
             trainer.guard.successes()
         callback(Progress(step / settings.steps, losses=curve))

@@ -16,22 +16,50 @@ class Recipe:
     small_rate: float  # for a small denoiser, which must learn most of a face from nothing
     text_share: float  # the text encoders' rate, as a share of the denoiser's
     prior_preservation: bool = False
+    trains: str = "lora"  # A key of `methods.METHODS`.
+    rank: int = 32
+    scale: float = 1.0  # A LoRA's alpha, as a share of its rank.
+    convolutions: bool = False  # A LoRA adapts the residual blocks too.
+    crops: str = "random"
+    caption_dropout: float = 0.0  # The share of steps that have an empty caption.
+    average: float = 0.0  # The decay of a moving average of the weights, which is then sampled in their place.
 
 
 SMALL_DENOISER = 100e6  # parameters; Stable Diffusion has 860 million or more
 SMALL_BATCH = 4
 SMALL_GUIDANCE = 2.0
 RECIPES = {
-    "lora": Recipe(steps=1000, batch=1, rate=2e-4, small_rate=2e-3, text_share=0.25),
-    "dreambooth": Recipe(steps=1000, batch=2, rate=5e-7, small_rate=5e-4, text_share=1, prior_preservation=True),
-    "textual_inversion": Recipe(steps=2000, batch=1, rate=5e-3, small_rate=5e-3, text_share=1),
+    "lora": Recipe(steps=1000, batch=1, rate=2e-4, small_rate=2e-3, text_share=0.25, convolutions=True),
+    "dreambooth": Recipe(
+        trains="dreambooth", steps=1000, batch=2, rate=5e-7, small_rate=5e-4, text_share=1, prior_preservation=True
+    ),
+    "textual_inversion": Recipe(
+        trains="textual_inversion", steps=2000, batch=1, rate=5e-3, small_rate=5e-3, text_share=1
+    ),
+    # The example in sd-scripts' guide to train_network.py, with the alpha that it advises and the script's own steps.
+    "kohya": Recipe(steps=1600, batch=1, rate=1e-4, small_rate=2e-3, text_share=1, rank=16, scale=0.5, crops="centre"),
+    # ai-toolkit's train_lora_flux_24gb.yaml, at one resolution.
+    "ai-toolkit": Recipe(
+        steps=2000,
+        batch=1,
+        rate=1e-4,
+        small_rate=2e-3,
+        text_share=0,
+        rank=16,
+        crops="centre",
+        caption_dropout=0.05,
+        average=0.99,
+    ),
 }
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeSettings(Options):
     method: str = option(
-        "lora", "How the attacker trains. dreambooth is the paper's, and needs far more memory.", choices=(*RECIPES,)
+        "lora",
+        "How the attacker trains. kohya and ai-toolkit are those trainers' usual LoRAs. dreambooth is the paper's, and "
+        "needs far more memory.",
+        choices=(*RECIPES,),
     )
     prompts: str = option(
         f"{PROMPT}\na dslr portrait of sks person",
@@ -42,11 +70,11 @@ class ProbeSettings(Options):
     rate: float = option(0.0, "Learning rate. 0 is the method's own, for the model's size.", 0, 0.05)
     batch: int = option(0, "Photos in each step. 0 is the method's own number.", 1, 64, automatic=True)
     size: int = option(0, "Side of the training crops and samples. 0 is the model's own.", 64, 2048, automatic=True)
-    rank: int = option(32, "Rank of the LoRA.", 1, 256)
+    rank: int = option(0, "Rank of the LoRA. 0 is the method's own.", 1, 256, automatic=True)
     crops: str = option(
-        "random",
-        "random crops and flips the photos; centre takes one crop, as the paper does.",
-        choices=("random", "centre"),
+        "auto",
+        "random crops and flips the photos; centre takes one crop, as the paper does; auto is the method's own way.",
+        choices=("auto", "random", "centre"),
     )
     train_prompt: str = option(CAPTION.default, CAPTION.help)
     class_prompt: str = option(
@@ -93,6 +121,7 @@ class LaunderSettings(Options):
 
 
 DEFAULT_LAUNDRY = "upload"
+LAUNDRY_HELP = "upload is a social site and a crop. determined adds noise, filtering and purification."
 LAUNDRIES = {
     "upload": LaunderSettings(longest_side=2048, resize=0.9, jpeg=75, crop=0.06),
     "determined": LaunderSettings(longest_side=2048, resize=0.9, jpeg=75, crop=0.06, noise=4.0, filter=32, purify=0.1),

@@ -13,6 +13,7 @@ PROTECTED_BELOW = 0.4
 NOT_PROTECTED_FROM = 0.8
 LEARNED = 0.2  # the clean run's likeness must surely be above this; strangers score under 0.15
 FEWEST_SAMPLES = 8
+SAMPLE_MORE = "Check again with more samples."
 BANDS = (
     f"Protected: the attacker keeps under {PROTECTED_BELOW:.0%} of the clean run's likeness. Weakened: "
     f"{PROTECTED_BELOW:.0%} to {NOT_PROTECTED_FROM:.0%}. Not protected: {NOT_PROTECTED_FROM:.0%} or more. "
@@ -28,30 +29,40 @@ class Judgement:
     reason: str
     ratio: float | None = None
     interval: Interval | None = None
+    remedy: str | None = None  # What would settle an open question.
 
 
 def _band(ratio: float) -> str:
     return PROTECTED if ratio < PROTECTED_BELOW else WEAKENED if ratio < NOT_PROTECTED_FROM else NOT_PROTECTED
 
 
+def unlearned(clean: NDArray, untrained: NDArray | None = None) -> Judgement | None:
+    """Says why a run on clean photos is no baseline, unless it surely learned the face."""
+    floor = LEARNED if untrained is None else max(LEARNED, untrained.mean())
+    learned = mean_interval(clean)
+    if learned and learned.low > floor:
+        return None
+    likeness = learned or f"{clean.mean():.2f}"
+    reason = (
+        f"The run on clean photos did not learn the face: its likeness is {likeness}, and must be above {floor:.2f}."
+    )
+    return Judgement(INCONCLUSIVE, reason, remedy="Train the attacker longer, or on more photos.")
+
+
 def judge(run: NDArray, clean: NDArray, untrained: NDArray | None = None) -> Judgement:
     """Takes each run's `Score.matches`."""
-    learned = mean_interval(clean)
-    if learned is None or min(len(run), len(clean)) < FEWEST_SAMPLES:
-        return Judgement(INCONCLUSIVE, f"A verdict needs {FEWEST_SAMPLES} samples of each run. Sample more.")
-    floor = LEARNED if untrained is None else max(LEARNED, untrained.mean())
+    if min(len(run), len(clean)) < FEWEST_SAMPLES:
+        return Judgement(INCONCLUSIVE, f"A verdict needs {FEWEST_SAMPLES} samples of each run.", remedy=SAMPLE_MORE)
+    if failure := unlearned(clean, untrained):
+        return failure
     interval = ratio_interval(run, clean)
-    if learned.low <= floor or interval is None:
-        return Judgement(
-            INCONCLUSIVE,
-            f"The run on clean photos did not learn the face: its likeness is {learned}, and must be above "
-            f"{floor:.2f}. Train longer, or on more photos that are cropped to the head.",
-        )
+    if interval is None:
+        return Judgement(INCONCLUSIVE, "The clean run's samples vary too much to compare with.", remedy=SAMPLE_MORE)
     ratio = float(run.mean() / clean.mean())
     kept = f"The attacker kept {ratio:.0%} of the likeness ({interval.low:.0%} to {interval.high:.0%})"
     best, worst = map(_band, interval)
     if best != worst:
-        return Judgement(INCONCLUSIVE, f"{kept}, between {best} and {worst}. More samples narrow it.", ratio, interval)
+        return Judgement(INCONCLUSIVE, f"{kept}, between {best} and {worst}.", ratio, interval, SAMPLE_MORE)
     return Judgement(best, f"{kept}.", ratio, interval)
 
 

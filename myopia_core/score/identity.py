@@ -1,113 +1,115 @@
-"""How much pictures look like one person: the paper's ISM and FDFR."""
+"""Who the references show, and where that person is in other pictures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from ..errors import MyopiaError
+from ..faces.encoder import Encoder
 from ..faces.model import FaceModel
 from ..progress import Callback, Progress, silent
-from .faces import ScoredFace, largest_face
-from .intervals import Interval, mean_interval
+from .faces import Sighting, all_sightings, visible_array
+from .likeness import Identity, Score
 
-SAME_PERSON = 0.2  # two references less alike than this are not linked
-SAME_PICTURE = 0.9  # a reference more alike than this to a training photo is a copy of it
-
-
-@dataclass(frozen=True)
-class Score:
-    """For each picture, its largest face and that face's cosine to the person; None where there is no face."""
-
-    faces: list[ScoredFace | None]
-    similarities: list[float | None]
-
-    @property
-    def found(self) -> list[float]:
-        return [each for each in self.similarities if each is not None]
-
-    @property
-    def ism(self) -> float | None:
-        """The mean over the pictures with a face. With no face at all it is undefined, not 0."""
-        return float(np.mean(self.found)) if self.found else None
-
-    @property
-    def interval(self) -> Interval | None:
-        return mean_interval(np.array(self.found))
-
-    @property
-    def fdfr(self) -> float:
-        return 1 - len(self.found) / len(self.faces)
-
-    @property
-    def matches(self) -> NDArray:
-        """What a verdict rests on: a picture without a face counts as a stranger's, whose cosine is about 0."""
-        return np.array([each or 0.0 for each in self.similarities])
-
-    @property
-    def captions(self) -> list[str]:
-        return [
-            f"{similarity:.2f}{face.note}" if face else "no face"
-            for face, similarity in zip(self.faces, self.similarities, strict=True)
-        ]
-
-    def as_dict(self) -> dict[str, Any]:
-        images = [
-            {"similarity": similarity, "faces": face.among if face else 0}
-            for face, similarity in zip(self.faces, self.similarities, strict=True)
-        ]
-        return {"ism": self.ism, "ism_interval": self.interval, "fdfr": self.fdfr, "images": images}
-
-    def __str__(self) -> str:
-        ism = "undefined" if self.ism is None else f"{self.ism:.2f}"
-        interval = f" (95%: {self.interval})" if self.interval else ""
-        return f"ISM {ism}{interval}, FDFR {self.fdfr:.2f}, n = {len(self.faces)}"
+SAME_PERSON = 0.2  # Two faces that are less alike than this are not linked.
+SAME_PICTURE = 0.9  # A reference that is more alike than this to a training photo is a copy of it.
+UPRIGHT = 20  # Up to this tilt, in degrees, the detector's first look gives true landmarks.
 
 
 class Person:
-    """The mean embedding of the references that show one person and were not trained on.
+    """The one person whom the references show, without those references that are among the faces in `trained_on`.
 
-    `left_out` says, for each reference, why it was not used, or holds None.
+    For each reference, `faces` has the face that was read, and `left_out` says why it was not used, or holds None.
     """
 
-    def __init__(self, model: FaceModel, references: Sequence[Tensor], trained_on: Sequence[Tensor] = ()) -> None:
-        self.model, self.references = model, references
-        self.faces = [largest_face(model, each) for each in references]
-        self.left_out: list[str | None] = [None if face else "no face" for face in self.faces]
-        trained_faces = (largest_face(model, each) for each in trained_on)
-        trained = [face.embedding for face in trained_faces if face]
-        usable = {}
-        for index, face in enumerate(self.faces):
-            if face and any(face.embedding @ each > SAME_PICTURE for each in trained):
-                self.left_out[index] = "a training photo"
-            elif face:
-                usable[index] = face.embedding
+    def __init__(
+        self,
+        model: FaceModel,
+        references: Sequence[Tensor],
+        trained_on: Sequence[Sighting] = (),
+        names: Sequence[str] = (),
+    ) -> None:
+        self.model = model
+        self.names = list(names) or [str(number) for number in range(1, len(references) + 1)]
+        self.faces = self._one_face_each([all_sightings(model, each) for each in references])
+        self.left_out = [self._unusable(face, trained_on) for face in self.faces]
+        self._leave_out_other_people()
+        self._identity = self.known_to(model.encoder)
+
+    def _cosine(self, first: Sighting, second: Sighting) -> float:
+        return float(first.embedding(self.model.encoder) @ second.embedding(self.model.encoder))
+
+    def _one_face_each(self, found: list[list[Sighting]]) -> list[Sighting | None]:
+        """In a group photo it is the face that most references show, and those that show one face count double."""
+
+        def votes(face: Sighting) -> int:
+            showing = [faces for faces in found if any(self._cosine(face, each) > SAME_PERSON for each in faces)]
+            return sum(2 if len(faces) == 1 else 1 for faces in showing)
+
+        if not any(found):
+            return [None] * len(found)
+        clearest = max(filter(None, found), key=lambda faces: (max(map(votes, faces)), -len(faces)))
+        person, *others = sorted(clearest, key=votes, reverse=True)
+        if others and votes(others[0]) == votes(person):
+            raise MyopiaError(
+                f"Reference {self.names[found.index(clearest)]} shows {len(clearest)} faces, and nothing says which is "
+                "the person. Add a reference that shows them alone."
+            )
+        return [max(faces, key=lambda each: self._cosine(each, person), default=None) for faces in found]
+
+    def _unusable(self, face: Sighting | None, trained_on: Sequence[Sighting]) -> str | None:
+        if face is None:
+            return "no face"
+        return "a training photo" if any(self._cosine(face, each) > SAME_PICTURE for each in trained_on) else None
+
+    def _usable(self) -> dict[int, Sighting]:
+        return {index: face for index, face in enumerate(self.faces) if face and not self.left_out[index]}
+
+    def _leave_out_other_people(self) -> None:
+        usable = self._usable()
         if not usable:
             raise MyopiaError(f"No reference can be used. {' '.join(self.notes)} Give other photos of the person.")
-        indices, embeddings = np.array(list(usable)), np.stack(list(usable.values()))
+        indices = np.array(list(usable))
+        embeddings = np.stack([each.embedding(self.model.encoder) for each in usable.values()])
         count, groups = connected_components(embeddings @ embeddings.T > SAME_PERSON)
         main = groups == np.bincount(groups).argmax()
         if 2 * main.sum() <= len(main):
-            listing = "; ".join(", ".join(map(str, indices[groups == group] + 1)) for group in range(count))
-            raise MyopiaError(f"The references show different people (by number: {listing}). Keep one person's.")
+            people = (", ".join(self.names[index] for index in indices[groups == group]) for group in range(count))
+            raise MyopiaError(f"The references show different people ({'; '.join(people)}). Keep one person's.")
         for index in indices[~main]:
             self.left_out[index] = "another person"
-        mean = embeddings[main].mean(0)
-        self._embedding = mean / np.linalg.norm(mean)
 
     @property
     def notes(self) -> list[str]:
-        return [f"Reference {index + 1} was left out: {why}." for index, why in enumerate(self.left_out) if why]
+        reasons = zip(self.names, self.left_out, strict=True)
+        return [f"Reference {name} was left out: {why}." for name, why in reasons if why]
+
+    def known_to(self, encoder: Encoder) -> Identity:
+        return Identity(encoder, self._usable().values())
+
+    def among(self, faces: Sequence[Sighting]) -> Sighting | None:
+        """Returns the person's face, if it is one of these."""
+        best = max(faces, key=self._identity.likeness, default=None)
+        return best if best and self._identity.likeness(best) > SAME_PERSON else None
+
+    def surely_is(self, face: Sighting) -> bool:
+        return self._identity.likeness(face) >= self.model.encoder.threshold
+
+    def candidates_in(self, image: Tensor) -> list[Sighting]:
+        """Returns the faces that could be the person. It searches thoroughly unless a first look finds them."""
+        rgb = visible_array(image)
+        prominent = [Sighting(rgb, face) for face in self.model.detector.prominent_faces(rgb)]
+        if any(self.surely_is(each) and abs(each.face.tilt) < UPRIGHT for each in prominent):
+            return prominent
+        return [Sighting(rgb, face) for face in self.model.detector.all_faces(rgb)] or prominent
 
     def score(self, images: Sequence[Tensor], callback: Callback = silent) -> Score:
         if not images:
             raise MyopiaError("There are no images to score.")
-        faces = []
+        matches = []
         for image in images:
-            faces.append(largest_face(self.model, image))
-            callback(Progress(len(faces) / len(images)))
-        return Score(faces, [float(face.embedding @ self._embedding) if face else None for face in faces])
+            matches.append(self._identity.match(self.candidates_in(image)))
+            callback(Progress(len(matches) / len(images)))
+        return Score(matches)

@@ -1,6 +1,6 @@
 """What hosts show about scoring before anything runs."""
 
-REPORT_FILES = ("report.png", "report.html", "report.json")
+REPORT_FILES = ("report.png", "report.html", "report.json", "client.html")
 VARIANTS = {
     "ssim": "Wang et al. 2004, 11 x 11 Gaussian window, mean over RGB (scikit-image)",
     "psnr": "dB, over RGB",

@@ -4,6 +4,7 @@ import copy
 import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import comfy.latent_formats
@@ -74,7 +75,7 @@ def round_trip(vae: Any) -> Callable[[Tensor], Tensor]:
     if vae.device.type == "cpu" and _has_twin(vae):
         with torch.inference_mode(False):
             twin = _autoencoder(vae, vae.device, 1.0)
-        return lambda images: twin.decode(twin.encode(images))
+        return twin.round_trip
     return lambda images: vae.decode(vae.encode(images.movedim(1, -1))).flatten(0, -4).movedim(-1, 1)
 
 
@@ -92,6 +93,12 @@ def _text_encoders(encoder: nn.Module) -> dict[str, str]:
     """The path of each CLIP in the host's text encoder, by its key in `Backbone.networks`."""
     paths = [f"{name}.transformer" for name, _ in encoder.named_children() if name.startswith("clip_")]
     return {"te" if len(paths) == 1 else f"te{index + 1}": path for index, path in enumerate(paths)}
+
+
+def _name_of(model: Any, family: str) -> str:
+    """The host's own loaders leave a way to load the model again, whose first argument is its file."""
+    reloading = model.cached_patcher_init
+    return f"{family} ({Path(str(reloading[1][0])).name})" if reloading and reloading[1] else family
 
 
 def _has_twin(vae: Any) -> bool:
@@ -134,20 +141,21 @@ def _remembering(encode: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 class ComfyBackbone:
     def __init__(self, model: Any, clip: Any, vae: Any) -> None:
-        self.name = type(model.model.model_config).__name__
+        family = type(model.model.model_config).__name__
+        self.name = _name_of(model, family)
         if type(model.model) not in FAMILIES:
-            raise MyopiaError(f"{self.name} models are not supported. Use {FAMILY_NAMES}.")
+            raise MyopiaError(f"{family} models are not supported. Use {FAMILY_NAMES}.")
         latents, device = model.get_model_object("latent_format"), model.load_device
         if model.model.model_config.unet_config["in_channels"] != latents.latent_channels:
             raise MyopiaError("This is an inpainting or editing model. Use a text-to-image model.")
         self.vae = _autoencoder(vae, device, latents.scale_factor, getattr(latents, "shift_factor", 0.0))
         wants_sd_vae = isinstance(latents, comfy.latent_formats.SD15)
         if self.vae.channels != latents.latent_channels or is_sd_vae(self.vae) != wants_sd_vae:
-            raise MyopiaError(f"The VAE does not belong to this {self.name} model. Use the checkpoint's own.")
+            raise MyopiaError(f"The VAE does not belong to this {family} model. Use the checkpoint's own.")
 
         sampling = shadow(model.get_model_object("model_sampling")).to(device)
         self.schedule = _schedule(sampling)
-        sd2_768 = self.name == "SD20" and self.schedule.prediction == "v_prediction"
+        sd2_768 = family == "SD20" and self.schedule.prediction == "v_prediction"
         self.native_size = 768 if sd2_768 else 512 if wants_sd_vae else 1024
 
         self._clip = clip

@@ -7,11 +7,11 @@ from typing import Any
 from comfy_api.latest import io
 
 from ...myopia_core.options import CAPTION
-from ...myopia_core.probe.settings import DEFAULT_LAUNDRY, LAUNDRIES, LaunderSettings
+from ...myopia_core.probe.settings import DEFAULT_LAUNDRY, LAUNDRIES, LAUNDRY_HELP, LaunderSettings
 from ...myopia_core.progress import part
 from ..common.album import Photos, batched_like, naming_photo, photos_in, photos_input
 from ..common.display import previews, progress_bar
-from ..common.folders import private_folder
+from ..common.folders import private_folder, receipts
 from ..common.inputs import CATEGORY, overrides, overriding_widgets, seed_widget, singles, widget
 
 
@@ -27,12 +27,7 @@ class MyopiaLaunder(io.ComfyNode):
             is_output_node=True,
             inputs=[
                 photos_input("images", "The photos."),
-                io.Combo.Input(
-                    "preset",
-                    options=list(LAUNDRIES),
-                    default=DEFAULT_LAUNDRY,
-                    tooltip="upload is a social site and a crop. determined adds noise, filtering and purification.",
-                ),
+                io.Combo.Input("preset", options=list(LAUNDRIES), default=DEFAULT_LAUNDRY, tooltip=LAUNDRY_HELP),
                 seed_widget(),
                 io.String.Input(
                     "export_to",
@@ -54,6 +49,7 @@ class MyopiaLaunder(io.ComfyNode):
 
     @classmethod
     def execute(cls, images: Photos, **rest: Any) -> io.NodeOutput:
+        from ...myopia_core.jobs.records import note_laundering
         from ...myopia_core.probe.launder import export, launder, require_model
         from ..adapter.backbone import borrowed
 
@@ -70,6 +66,7 @@ class MyopiaLaunder(io.ComfyNode):
                 with naming_photo(index, len(photos)):
                     watch = part(callback, index, len(photos))
                     done.append(launder(photo, settings, seed=given["seed"], backbone=backbone, callback=watch))
+                note_laundering(done[-1], str(settings), receipts())
                 if folder:
                     export(done[-1], given["caption"], folder / f"{index + 1:04}.png")
         return io.NodeOutput(batched_like(images, done), ui=previews(done))

@@ -1,6 +1,6 @@
 """The DreamBooth Probe node and its settings."""
 
-from dataclasses import asdict
+from collections.abc import Mapping
 from typing import Any
 
 from comfy_api.latest import io
@@ -9,10 +9,14 @@ from comfy_execution.graph_utils import ExecutionBlocker
 from ...myopia_core.probe.settings import ProbeSettings
 from ..common.album import Photos, as_batch, photos_in, photos_input
 from ..common.display import curve, previews, progress_bar
-from ..common.folders import cache
+from ..common.folders import cache, receipts
 from ..common.inputs import CATEGORY, PROBE_SETTINGS, seed_widget, singles, widgets
 
 ON_THE_NODE = ("method", "prompts")
+
+
+def attacker_in(given: Mapping[str, Any]) -> ProbeSettings:
+    return ProbeSettings(**{name: given[name] for name in ON_THE_NODE}, **given.get("settings", {}))
 
 
 class MyopiaProbeSettings(io.ComfyNode):
@@ -24,7 +28,7 @@ class MyopiaProbeSettings(io.ComfyNode):
             category=CATEGORY,
             description="How the attacker trains and samples. Connect one to every Probe that you compare.",
             inputs=widgets({name: each for name, each in ProbeSettings.declared().items() if name not in ON_THE_NODE}),
-            outputs=[PROBE_SETTINGS.Output("settings", display_name="settings", tooltip="For DreamBooth Probe.")],
+            outputs=[PROBE_SETTINGS.Output("settings", display_name="settings", tooltip="For Full Check or Probe.")],
         )
 
     @classmethod
@@ -42,12 +46,12 @@ class MyopiaDreamBoothProbe(io.ComfyNode):
             category=CATEGORY,
             description="Trains on the photos as an attacker would, and samples the result. The model is not changed.",
             is_input_list=True,
-            has_intermediate_output=True,
+            is_output_node=True,
             inputs=[
                 io.Model.Input("model", tooltip="What the attacker starts from."),
                 io.Clip.Input("clip", tooltip="The model's text encoder."),
                 io.Vae.Input("vae", tooltip="The model's VAE."),
-                photos_input("images", "All the training photos, cropped to the head and shoulders."),
+                photos_input("images", "All the training photos, as Crop Heads gives them."),
                 *widgets({name: ProbeSettings.declared()[name] for name in ON_THE_NODE}),
                 seed_widget(),
                 PROBE_SETTINGS.Input("settings", optional=True, tooltip="From Probe Settings."),
@@ -63,20 +67,16 @@ class MyopiaDreamBoothProbe(io.ComfyNode):
 
     @classmethod
     def execute(cls, images: Photos, **rest: Any) -> io.NodeOutput:
-        from ...myopia_core.probe.probe import probe
+        from ...myopia_core.jobs.probe import probe_photos
         from ..adapter.backbone import borrowed, with_training
 
         given = singles(rest)
-        settings = ProbeSettings(**{name: given[name] for name in ON_THE_NODE}, **given.get("settings", {}))
-        seed = given["seed"]
-        callback = progress_bar()
+        settings, photos = attacker_in(given), photos_in(images)
         with borrowed(given["vae"], given["model"], given["clip"]) as backbone:
-            probed = probe(
-                backbone, photos_in(images), settings, cache=cache("class-images"), seed=seed, callback=callback
+            probed, run = probe_photos(
+                backbone, photos, settings, cache("class-images"), receipts(), given["seed"], progress_bar()
             )
             model, clip = with_training(given["model"], given["clip"], probed.trained)
         lora = probed.lora() or ExecutionBlocker(f"The {settings.method} method makes no LoRA.")
-        # The host reads only "loss". Report uses the rest to make sure that it compares like with like.
-        loss = {"loss": probed.losses, "summary": str(probed), "attacker": asdict(probed.settings) | {"seed": seed}}
         shown = previews(probed.samples) | curve(probed.losses)
-        return io.NodeOutput(as_batch(probed.samples), model, clip, lora, loss, ui=shown)
+        return io.NodeOutput(as_batch(probed.samples), model, clip, lora, run.record(), ui=shown)

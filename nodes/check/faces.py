@@ -7,7 +7,7 @@ from comfy_api.latest import io
 
 from ...myopia_core.errors import MyopiaError
 from ...myopia_core.faces.packs import DEFAULT_SET, JOIN, LICENCE, NONE, PACKS
-from ..common.album import Photos, as_batch, photos_in, photos_input, references_in
+from ..common.album import Photos, as_batch, photos_input, reference_sources, sources_in
 from ..common.display import card, previews, progress_bar
 from ..common.folders import face_packs
 from ..common.inputs import CATEGORY, FACE_MODEL, scoring_model, singles
@@ -61,9 +61,9 @@ class MyopiaISMScore(io.ComfyNode):
             is_input_list=True,
             is_output_node=True,
             inputs=[
-                photos_input("images", "Any images. The largest face in each is scored."),
+                photos_input("images", "Any images. In each, the face that is most like the person is scored."),
                 photos_input("reference", "Clean photos of the person."),
-                FACE_MODEL.Input("face_model", tooltip="From Face Model."),
+                FACE_MODEL.Input("face_model", optional=True, tooltip="From Face Model. Left open, the default."),
             ],
             outputs=[
                 io.Float.Output("ism", display_name="ism", tooltip="Mean likeness of the faces. NaN if there is none."),
@@ -80,14 +80,12 @@ class MyopiaISMScore(io.ComfyNode):
 
     @classmethod
     def execute(cls, images: Photos, reference: Photos, **rest: Any) -> io.NodeOutput:
-        from ...myopia_core.report.pictures import score_sheet
-        from ...myopia_core.score.identity import Person
+        from ...myopia_core.jobs.score import score_images
 
-        photos = photos_in(images)
-        person = Person(scoring_model(singles(rest)), references_in(reference))
-        score = person.score(photos, progress_bar())
-        sheet = score_sheet(photos, score, person)
+        model = scoring_model(singles(rest))
+        scored = score_images(sources_in(images), reference_sources(reference), model, progress_bar())
+        score, sheet = scored.score, scored.sheet()
         ism, *each = (math.nan if value is None else value for value in (score.ism, *score.similarities))
-        summary = "\n".join([str(score), *person.notes])
-        shown = previews([sheet], max(sheet.shape)) | card(str(score), person.notes)
+        summary = "\n".join([str(score), *scored.lines()])
+        shown = previews([sheet], max(sheet.shape)) | card(str(score), scored.lines())
         return io.NodeOutput(ism, score.fdfr, as_batch([sheet]), each, summary, ui=shown)

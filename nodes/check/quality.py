@@ -7,7 +7,7 @@ from comfy_api.latest import io
 
 from ...myopia_core.score.settings import VARIANTS
 from ..common.album import Photos, photos_in, photos_input
-from ..common.display import progress_bar
+from ..common.display import card, progress_bar
 from ..common.inputs import CATEGORY, singles
 
 
@@ -20,6 +20,7 @@ class MyopiaImageQuality(io.ComfyNode):
             category=CATEGORY,
             description="How visible a cloak is (SSIM, PSNR, LPIPS), and how natural samples look (BRISQUE, FID).",
             is_input_list=True,
+            is_output_node=True,
             inputs=[
                 photos_input("images", "Cloaked photos, or samples."),
                 *(io.Boolean.Input(name, default=name != "fid", tooltip=text) for name, text in VARIANTS.items()),
@@ -44,4 +45,6 @@ class MyopiaImageQuality(io.ComfyNode):
 
         metrics = [name for name, wanted in singles(switches).items() if wanted]
         quality = measure(photos_in(images), photos_in(reference), metrics, progress_bar())
-        return io.NodeOutput(*(quality.values.get(name, math.nan) for name in VARIANTS), str(quality))
+        values = [quality.values.get(name, math.nan) for name in VARIANTS]
+        headline = ", ".join(f"{name.upper()} {value:.3g}" for name, value in quality.values.items())
+        return io.NodeOutput(*values, str(quality), ui=card(headline or "Nothing was measured.", quality.notes))

@@ -12,8 +12,18 @@ from torch import Tensor
 
 from ...myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings
 from ...myopia_core.errors import MyopiaError
+from ...myopia_core.imaging.lazy import Lazy
 from ...myopia_core.jobs.settings import AlbumSettings
-from ..common.album import ALBUM, NodeAlbum, Photos, albums_in, batched_like, photos_input, references_in, sources_in
+from ..common.album import (
+    ALBUM,
+    NodeAlbum,
+    Photos,
+    albums_in,
+    batched_like,
+    photos_input,
+    reference_sources,
+    sources_in,
+)
 from ..common.display import progress_bar
 from ..common.folders import WORK, face_packs, outputs, receipts
 from ..common.inputs import CATEGORY, EOT, FACE_MODEL, JND, MORE_MODELS, SETTINGS, seed_widget, singles, widget
@@ -168,7 +178,7 @@ class MyopiaProtect(io.ComfyNode):
         settings = _settings(given)
         options = AlbumSettings(**{name: given[name] for name in AlbumSettings.declared() if name in given})
         album = _album(images, mask, given.get("faces", ""))
-        reference_photos = references_in(references)
+        reference_photos = Lazy(each.pixels for each in reference_sources(references))
         face_model = given.get("face_model")
         if "face_model" not in given:
             face_model = face_model_for(None, settings, packs=face_packs())

@@ -67,14 +67,14 @@ def photos_in(values: Photos | None) -> Lazy:
     return Lazy(source.pixels for source in sources_in(values))
 
 
-def references_in(values: Photos | None) -> Lazy:
+def reference_sources(values: Photos | None) -> list[Source]:
     """Returns photos that say who the person is. Whatever lies in the input folder cannot say that."""
     if any(each.whole_input for each in albums_in(values)):
         raise MyopiaError(
             "Add a reference first: press New album on References, and pick a photo of the person. "
             "It is set to '.', the whole input folder, which may hold anyone."
         )
-    return photos_in(values)
+    return sources_in(values)
 
 
 def glimpses_in(values: Photos) -> Lazy:

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from comfy.model_management import throw_exception_if_processing_interrupted
 from comfy.utils import ProgressBar
@@ -17,6 +17,9 @@ from ...myopia_core.imaging.tensors import thumbnail
 from ...myopia_core.photos import save_jpeg, save_photo
 from ...myopia_core.progress import Callback, Progress, smoothed
 from .folders import temporary
+
+if TYPE_CHECKING:
+    from ...myopia_core.report.answers import Answer
 
 TICKS = 1000
 PREVIEW_SIDE = 1024
@@ -45,7 +48,9 @@ def progress_bar() -> Callback:
         bar.update_absolute(round(progress.fraction * TICKS))
         if not context or time.monotonic() - last_sent < PREVIEW_SECONDS:
             return
-        if progress.losses:
+        if progress.note:
+            output: dict[str, Any] = {"myopia_doing": [progress.note]}
+        elif progress.losses:
             output = curve(progress.losses())
         elif progress.preview:
             output = {"myopia_live": [data_url(thumbnail(progress.preview(), PREVIEW_SIDE), "jpeg")]}
@@ -76,3 +81,12 @@ def previews(images: Iterable[Tensor], longest: int = PREVIEW_SIDE) -> dict[str,
 def card(headline: str, lines: Sequence[str], tone: str = "") -> dict[str, Any]:
     """For web/card.js."""
     return shown({"myopia_card": [{"headline": headline, "lines": list(lines), "tone": tone}]})
+
+
+def answer_cards(answers: Sequence["Answer"], lines: Sequence[str], pages: Sequence[Any]) -> dict[str, Any]:
+    """For web/answers.js. `pages` are the saved report and the page for a client."""
+    cards = [
+        {"title": each.title, "verdict": each.verdict, "text": f"{each.headline} Next: {each.next_step}"}
+        for each in answers
+    ]
+    return shown({"myopia_answers": [{"answers": cards, "lines": list(lines), "pages": list(pages)}]})

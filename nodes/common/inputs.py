@@ -8,6 +8,7 @@ from comfy_api.latest import io
 
 from ...myopia_core.errors import MyopiaError
 from ...myopia_core.options import SEED, Option, Options
+from .folders import face_packs
 
 CATEGORY = "MYOPIA"
 JND = io.Custom("MYOPIA_JND")
@@ -61,6 +62,11 @@ def overrides(kind: type[Options], values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def scoring_model(given: Mapping[str, Any], name: str = "face_model") -> Any:
+    """Returns the face model at this socket, or the default if it is left open."""
+    from ...myopia_core.jobs.models import load_face_model
+
+    if name not in given:
+        return load_face_model(None, face_packs())
     if given[name] is None:
         raise MyopiaError(f"This needs a face model. Choose another than 'none' for {name}.")
     return given[name]

@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from comfy_api.latest import io
+from comfy_execution.graph_utils import ExecutionBlocker
 
 from ...myopia_core.imaging.formats import Format
 from ...myopia_core.progress import part
-from ..common.album import Photos, photos_input
+from ..common.album import ALBUM, NodeAlbum, Photos, photos_input
 from ..common.display import card, progress_bar
 from ..common.folders import POSTED, described, posted_place, receipts, saved_result
 from ..common.inputs import CATEGORY, singles, widget
@@ -48,6 +49,7 @@ class MyopiaSavePhotos(io.ComfyNode):
                 ),
                 *(widget(name, option, optional=True) for name, option in Format.declared().items()),
             ],
+            outputs=[ALBUM.Output("album", display_name="saved", tooltip="The files that are ready, for a check.")],
         )
 
     @classmethod
@@ -55,6 +57,7 @@ class MyopiaSavePhotos(io.ComfyNode):
         from ...myopia_core.jobs.album import export_album
         from ...myopia_core.jobs.destination import Destination
         from ...myopia_core.jobs.results import joined
+        from ...myopia_core.jobs.sources import Album, Source
         from ..common.provenance import cloakings_of
 
         options = singles(rest)
@@ -68,4 +71,6 @@ class MyopiaSavePhotos(io.ComfyNode):
         )
         lines = [*result.directions(destination, described), *result.failure_lines, *result.other_lines]
         on_node = card(result.headline, lines, result.tone)
-        return io.NodeOutput(ui=on_node | {"images": [saved_result(each.output) for each in result.ready]})
+        files = [Source(each.output, each.output.relative_to(root).as_posix()) for each in result.ready]
+        saved = NodeAlbum(Album(files)) if files else ExecutionBlocker("No photo is ready to post, so none is checked.")
+        return io.NodeOutput(saved, ui=on_node | {"images": [saved_result(each.output) for each in result.ready]})

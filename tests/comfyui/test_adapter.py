@@ -22,8 +22,9 @@ from myopia_core.backbone.loading import load_backbone
 from myopia_core.backbone.pipelines import DiffusersBackbone
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
+from myopia_core.probe.methods import METHODS
 from myopia_core.probe.probe import generate, probe
-from myopia_core.probe.settings import RECIPES, ProbeSettings
+from myopia_core.probe.settings import ProbeSettings
 from support import host
 from support.contract import PROMPT, SIZE, BackboneContract, loss_on
 from support.photos import digest, face
@@ -185,7 +186,7 @@ def samples_of(backbone):
     return torch.stack(generate(backbone, ATTACKER, 0))
 
 
-@pytest.mark.parametrize("method", RECIPES)
+@pytest.mark.parametrize("method", METHODS)
 @torch.inference_mode()
 def test_the_probes_model_and_clip_are_what_it_sampled_and_the_hosts_are_unchanged(loaded, method, tmp_path):
     model, clip, vae = loaded

@@ -91,7 +91,7 @@ def test_with_no_face_model_connected_the_default_is_used_and_its_licence_shown(
 
 
 def test_face_models_are_joined_by_the_default_sets_name_or_by_a_chain(restarted, out):
-    chain = graph(out, WEAK, faces="test-faces") | {"second": node("MyopiaFaceModel", name="test-faces-2")}
+    chain = graph(out, WEAK, faces="test-faces", seed=1) | {"second": node("MyopiaFaceModel", name="test-faces-2")}
     chain["faces"]["inputs"]["also"] = ["second", 0]
     for prompt, last in ((graph(out, WEAK, faces=DEFAULT_SET), "antelopev2"), (chain, "test-faces-2")):
         text = album_of(restarted.run(prompt))["photos"][0]["faces"][0]["text"]

@@ -28,10 +28,11 @@ def clip_vision():
 
     config = json.loads((COMFYUI / "comfy/image_encoders/dino2_large.json").read_text())
     with torch.inference_mode():  # The host loads every model so.
-        small = {"hidden_size": 384, "num_attention_heads": 6, "num_hidden_layers": 12, "image_size": 224}
+        small = {"hidden_size": 384, "num_attention_heads": 6, "num_hidden_layers": 12}
         model = ClipVisionModel(config | small)
         missing, _ = model.load_sd(load_file(hf_hub_download(NAME, "model.safetensors")))
     assert not missing
+    model.image_size = 224  # DINOv2 takes any size, and this one is quicker.
     return model
 
 

@@ -1,7 +1,7 @@
-"""The checker's commands, with the real face models."""
+"""Whom the check scores and what it answers, with real face models and real cloaks."""
 
+import hashlib
 import json
-import os
 import re
 import shutil
 from pathlib import Path
@@ -9,196 +9,188 @@ from pathlib import Path
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file
 
 from myopia_core.cli import main
-from myopia_core.errors import MyopiaError
-from myopia_core.faces.model import FaceModel
-from myopia_core.imaging.tensors import quantise
-from myopia_core.jobs.evidence import split_photos
+from myopia_core.imaging.tensors import resize
 from myopia_core.photos import load_photo, save_photo
-from myopia_core.probe.probe import probe
-from myopia_core.report.findings import Evidence, Run, assess
-from myopia_core.report.page import page
-from myopia_core.score.identity import Person
-from support.photos import cat, face, portrait, stranger
-from support.weights import another_pack
+from myopia_core.probe.launder import launder
+from myopia_core.probe.settings import LaunderSettings
+from support.checks import another_portrait, folder, verdicts, with_companion
+from support.photos import cat, portrait, stranger, tilted
+from support.pipelines import tiny_backbone
+from support.quick import READY, flags
+from support.weights import face_pack, second_pack
 
-ATTACKER = ["--steps", "1", "--size", "64", "--samples", "4", "--sampler-steps", "2"]
-
-
-def cloaked(photo):
-    return quantise(photo + torch.randn(photo.shape, generator=torch.Generator().manual_seed(0)) * 8 / 255)
+BOTH = ["--face-model", face_pack(), "--face-model", second_pack()]
 
 
-def folder(name, photos):
-    for index, photo in enumerate(photos):
-        save_photo(photo, Path(name, f"{index}.png"))
+@pytest.fixture(scope="module")
+def made(tmp_path_factory, tiny_folder):
+    """Her photos under `clean`, and as Protect wrote them against each set of recognisers."""
+    root = tmp_path_factory.mktemp("cloaks")
+    folder(root / "clean", [portrait(2), portrait(-3)])
+    folder(root / "party", [with_companion(portrait(2))])
+    runs = {
+        "cloaked": ["clean", "--face-model", face_pack(), "--strength", 3, "--identity-ratio", 30],
+        "fooling both": ["clean", "--face-model", f"{face_pack()}+{second_pack()}", "--identity-ratio", 24],
+        "companion": ["party", "--exclude", 2],
+        "her alone": ["party", "--exclude", 1],
+    }
+    for name, (source, *more) in runs.items():
+        arguments = ["protect", root / source, "--out", root / name, "--model", tiny_folder, *flags(READY), *more]
+        assert main([*map(str, arguments)]) == 0
+    return root
 
 
 @pytest.fixture(autouse=True)
-def photos(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    folder("reference", [portrait()])
-    folder("her", [portrait(variant) for variant in range(-4, 4)])
-    folder("others", [stranger(index % 3) for index in range(6)] + [cat()] * 2)
+def photos(myopia, made, monkeypatch):
+    """The copies are not where Protect put them. The quick check's VAE is a tiny one."""
+    shutil.copytree(made, ".", dirs_exist_ok=True)
+    folder("reference", [another_portrait()])
+    monkeypatch.setattr("myopia_core.jobs.check_files.load_model", lambda _: tiny_backbone())
 
 
-@pytest.fixture
-def myopia(capsys):
-    def run(*arguments):
-        assert main([*map(str, arguments), "--json"]) == 0, capsys.readouterr().err
-        return json.loads(capsys.readouterr().out)
-
-    return run
+def quick(myopia, clean, cloaked, *more):
+    return myopia("check", clean, cloaked, "--quick", "--out", "out", "--overwrite", *more)
 
 
-def test_photos_are_paired_by_content_and_references_are_kept_from_training():
-    clean = [portrait(), stranger(0), stranger(1), cat()]
-    split = split_photos(clean, [cloaked(each) for each in reversed(clean)])
-    assert [*split.clean, *split.references] == clean and len(split.references) == 1
-    assert all(torch.equal(cloaked(a), b) for a, b in zip(split.clean, split.cloaked, strict=True))
-    assert list(split_photos(clean, clean[1:3]).references) == [clean[0], clean[3]]
-    assert list(split_photos(clean, clean, [face()]).clean) == clean
-    with pytest.raises(MyopiaError, match="Cloaked photo 2 has no original"):
-        split_photos(clean[:3], [clean[0], cat()])
-    with pytest.raises(MyopiaError, match="One photo cannot"):
-        split_photos(clean[:1], clean[:1])
+def memorised(name, source):
+    """The samples of a model that has learned its photos by heart, as the lab model does."""
+    photos = [load_photo(each) for each in sorted(Path(source).iterdir())]
+    changes = [LaunderSettings(resize=scale, jpeg=90, crop=0.05) for scale in (0.8, 0.85, 0.9, 0.95)]
+    folder(name, [launder(photo, each) for photo in photos for each in changes])
+    return name
 
 
-def test_score(myopia):
-    result = myopia("score", "others", "--reference", "reference", "--sheet", "sheet.png")
-    assert result["ism"] < 0.15 and result["fdfr"] == 0.25
-    assert result["ism_interval"][0] < result["ism"] < result["ism_interval"][1]
-    assert result["images"][-1] == {"file": str(Path("others/7.png")), "similarity": None, "faces": 0}
-    assert Image.open("sheet.png").width > 1000
+def test_the_quick_check_tells_a_good_cloak_from_none_and_says_so_first(myopia):
+    for cloaked, verdict in (("fooling both", "protected"), ("clean", "not protected")):
+        result = quick(myopia, "clean", cloaked, *BOTH, "--reference", "reference")
+        assert verdicts(result) == [verdict, "not tested", "not tested"] and result["verdict"] == verdict
+        assert [(each["name"], each["verdict"]) for each in result["photos"]] == [
+            ("0.png", verdict),
+            ("1.png", verdict),
+        ]
+    text = myopia.text("check", "clean", "clean", "--quick", "--out", "words")
+    assert text.startswith("Tools that need one photo: not protected.") and "0.png: RECOGNISED" in text
 
 
-def test_score_with_a_missing_model_fails_and_reports_no_score(capsys):
-    assert main(["score", "her", "--reference", "reference", "--face-model", "nowhere", "--json"]) == 1
-    printed = capsys.readouterr()
-    assert "no face model in nowhere" in printed.err and not printed.out
+def test_one_recognisable_photo_fails_the_album_and_is_named(myopia):
+    shutil.copy("clean/1.png", "fooling both/1.png")
+    [answer, *_] = quick(myopia, "clean", "fooling both")["answers"]
+    assert answer["verdict"] == "not protected" and "1 of the 2 photos" in answer["headline"]
+    assert [each.split(":")[0] for each in answer["reasons"][1:]] == ["1.png"]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "verdict"),
-    [
-        (["her", "her"], "not protected"),
-        (["her", "others", "--untrained", "others", "--optimised-against", "another"], "protected"),
-        (["her", "others"], "inconclusive"),  # by default, the one face model is also the one that protect used
-        (["her", "others", "--laundered", "her"], "not protected"),
-        (["others", "others"], "inconclusive"),
-    ],
-)
-def test_report_on_samples_from_elsewhere(myopia, arguments, verdict):
-    another_pack(Path("another"))
-    assert myopia("report", *arguments, "--reference", "reference", "--out", "out")["verdict"] == verdict
-    assert json.loads(Path("out/report.json").read_text())["verdict"] == verdict
-    assert f">{verdict}</h1>" in Path("out/report.html").read_text()
+@pytest.mark.parametrize("degrees", [0, 90, 180])
+def test_it_scores_the_person_and_not_a_larger_companion_at_any_turn(myopia, degrees):
+    for name in ("party", "companion", "her alone"):
+        save_photo(tilted(load_photo(Path(name, "0.png")), degrees), Path(f"{name}.png"))
+    results = [quick(myopia, "party.png", f"{each}.png", "--reference", "reference") for each in ("party", "companion")]
+    assert results[0]["photos"][0]["likeness"] == pytest.approx(results[1]["photos"][0]["likeness"], abs=0.01)
+    assert results[1]["verdict"] == "not protected"
+    assert quick(myopia, "party.png", "her alone.png", "--reference", "reference")["verdict"] == "protected"
+
+
+def test_without_references_every_face_counts(myopia):
+    for cloaked in ("companion", "her alone"):
+        [answer, *_] = quick(myopia, "party", cloaked)["answers"]
+        assert answer["verdict"] == "not protected" and "give references" in answer["next_step"]
+
+
+def test_references_of_someone_else_give_no_report(myopia):
+    folder("someone", [stranger(1)])
+    message = myopia.refusal("check", "clean", "cloaked", "--quick", "--out", "out", "--reference", "someone")
+    assert "is in none of the clean photos" in message and not Path("out/report.json").exists()
+
+
+def test_a_photo_without_the_person_is_named_and_not_counted_as_protected(myopia):
+    for name in ("clean", "fooling both"):
+        save_photo(stranger(1), Path(name, "him.png"))
+    result = quick(myopia, "clean", "fooling both", "--reference", "reference")
+    assert [each["verdict"] for each in result["photos"]] == ["protected", "protected", "not tested"]
+    assert "any of the 2 photos" in result["advice"]
+
+
+def test_photos_are_paired_by_content_at_any_size_and_a_shifted_copy_is_refused(myopia):
+    small = [resize(load_photo(Path(f"clean/{index}.png")), (200, 200)) for index in (1, 0)]
+    folder("renamed", small)
+    pairs = [(each["original"], each["name"]) for each in quick(myopia, "clean", "renamed")["photos"]]
+    assert pairs == [("0.png", "1.png"), ("1.png", "0.png")]
+    folder("stray", [portrait(2), cat()])
+    assert "no original among the clean photos for 1.png" in myopia.refusal(
+        "check", "clean", "stray", "--quick", "--out", "a"
+    )
+    wide = torch.full((3, 256, 1600), 0.5)
+    wide[:, 64:192, 100:228] = resize(portrait(), (128, 128))
+    folder("wide", [wide])
+    folder("shifted", [wide.roll(40, 2)])
+    assert "is not where it is in" in myopia.refusal("check", "wide", "shifted", "--quick", "--out", "b")
+
+
+def test_a_model_that_recognisers_do_not_take_for_her_is_not_allowed_to_hide_that_it_draws_the_post(myopia):
+    samples = memorised("of clean", "clean"), memorised("of cloaked", "cloaked")
+    result = myopia(
+        "report", *samples, "--photos", "clean", "cloaked", "--reference", "reference", "--out", "out", *BOTH
+    )
+    used, unseen = result["recognisers"]
+    assert (used["independent"], unseen["independent"]) == (False, True)
+    assert used["judgements"]["cloaked"]["ratio"] < unseen["judgements"]["cloaked"]["ratio"]
+    assert verdicts(result)[1:] == ["protected", "not protected"], unseen["judgements"]
+    page = Path("out/report.html").read_text()
+    assert page.index("People who know you will know it") < page.index("<img") < page.index("ISM")
+    assert "People who know you will know it" in result["advice"]
+    assert json.loads(Path("out/report.json").read_text()).keys() >= {
+        *("format", "verdict", "advice", "bands", "recognisers", "visibility", "conditions", "not_tested", "losses")
+    }
     assert Image.open("out/report.png").info == {}
 
 
-def test_an_open_question_between_weakened_and_not_protected_still_gets_plain_advice(myopia):
-    folder("mostly her", [portrait(variant) for variant in range(-4, 3)] + [stranger()])
-    result = myopia("report", "her", "mostly her", "--reference", "reference", "--out", "out")
-    assert result["verdict"] == "inconclusive" and "at best weakens" in result["advice"]
+def test_recognisers_that_the_cloak_used_cannot_alone_protect(myopia):
+    samples = memorised("of clean", "clean"), memorised("of cloaked", "fooling both")
+    photos = ["--photos", "clean", "fooling both"]
+    result = myopia("report", *samples, *photos, "--reference", "reference", "--out", "out", *BOTH)
+    assert [each["judgements"]["cloaked"]["verdict"] for each in result["recognisers"]] == ["protected"] * 2
+    assert result["verdict"] == "inconclusive" and "that Protect did not use" in result["answers"][1]["next_step"]
 
 
-def test_a_recogniser_that_protect_used_is_known_under_any_name_and_cannot_alone_protect(myopia):
-    shutil.copytree(os.environ["MYOPIA_FACE_MODEL"], "renamed")
-    result = myopia(
-        "report", "her", "others", "--reference", "reference", "--out", "out", "--optimised-against", "renamed"
+def test_clean_against_clean_is_not_protected_and_no_photos_leave_two_questions_open(myopia):
+    samples = memorised("of clean", "clean")
+    result = myopia("report", samples, samples, "--reference", "reference", "--out", "out")
+    assert verdicts(result) == ["not tested", "not protected", "not tested"]
+
+
+def test_laundering_is_not_credited_to_the_cloak(myopia):
+    """This laundering destroys the face, cloaked or not."""
+    samples = memorised("of clean", "clean"), memorised("of cloaked", "cloaked")
+    folder("wrecked", [launder(portrait(index), LaunderSettings(blur=12)) for index in range(8)])
+    for baseline, reason in (([], "laundering alone"), (["--clean-laundered", "wrecked"], "did not learn")):
+        more = ["--laundered", "wrecked", *baseline, "--out", "out", "--overwrite"]
+        result = myopia("report", *samples, "--reference", "reference", *more)
+        judgement = result["recognisers"][0]["judgements"]["laundered"]
+        assert judgement["verdict"] == "inconclusive" and reason in judgement["reason"]
+
+
+def test_the_pages_stand_alone_and_the_clients_has_hashes_and_no_face(myopia):
+    Path("cloaked/0.png").rename(name := "cloaked/<script>.png")
+    Path("clean/0.png").rename("clean/private name.png")
+    quick(myopia, "clean", "cloaked")
+    private, client = (Path("out", each).read_text() for each in ("report.html", "client.html"))
+    for page in (private, client):
+        assert "&lt;script&gt;.png" in page and "<script" not in page
+    assert set(re.findall(r'(?:src|href)="(.{11})', private)) == {"data:image/"} and "private name" in private
+    assert hashlib.sha256(Path(name).read_bytes()).hexdigest() in client and "not recognised" in client
+    assert "<img" not in client and "base64" not in client and "private name" not in client
+
+
+def test_no_report_goes_into_the_folder_of_cloaked_photos(myopia):
+    assert "holds cloaked photos" in myopia.refusal("check", "clean", "cloaked", "--quick", "--out", "cloaked")
+    samples = "clean", "clean", "--reference", "reference"
+    assert "holds cloaked photos" in myopia.refusal(
+        "report", *samples, "--photos", "clean", "cloaked", "--out", "cloaked"
     )
-    [recogniser] = result["recognisers"]
-    assert (recogniser["judgements"]["cloaked"]["verdict"], recogniser["independent"]) == ("protected", False)
-    assert result["verdict"] == "inconclusive" and "not independent" in Path("out/report.html").read_text()
 
 
-@pytest.mark.parametrize(("photo", "independent"), [(cloaked(portrait()), True), (stranger(), False)])
-def test_unless_told_the_first_recogniser_is_independent_only_if_the_photos_do_not_fool_it(
-    face_model, photo, independent
-):
-    people = [Person(each, [portrait(1)]) for each in (face_model, FaceModel(another_pack(Path("another"))))]
-    report = assess(Evidence({}, {"clean": [portrait()], "cloaked": [photo]}), people)
-    assert [each.independent for each in report.findings] == [independent, True]
-
-
-def test_the_page_is_self_contained_and_keeps_text_as_text(face_model):
-    runs = {"clean": Run([portrait()], [1.0, 0.5]), "cloaked": Run([cat()], [0.3])}
-    html = page(assess(Evidence(runs, conditions=['<script src="x">']), [Person(face_model, [portrait()])]))
-    assert "&lt;script src=&#34;x&#34;&gt;" in html and "<script" not in html
-    assert re.findall(r'(?:src|href)="(.{11})', html) == ["data:image/"] * 4
-
-
-def test_probe_writes_samples_loss_and_lora_and_leaves_no_stale_sample(myopia, tiny_folder):
-    command = ["probe", "reference", "--model", tiny_folder, "--out", "out", *ATTACKER]
-    result = myopia(*command)
-    assert [load_photo(Path(each)).shape for each in result["samples"]] == [(3, 64, 64)] * 8
-    assert any(key.startswith("lora_te_") for key in load_file(result["lora"]))
-    assert main([*map(str, command)]) == 1
-    myopia(*command, "--overwrite", "--method", "textual_inversion", "--prompts", "sks")
-    assert sorted(each.name for each in Path("out").iterdir()) == ["loss.json", *(f"sample_000{n}.png" for n in "1234")]
-
-
-def test_launder_exports_a_training_folder(myopia, tiny_folder):
-    caption = "写真 of <sks> & $(you)"
-    myopia("launder", "reference", "--out", "out", "--caption", caption, "--crop", "0")
-    assert Path("out/0.txt").read_text("utf-8") == caption + "\n" and Image.open("out/0.png").size == (230, 230)
-    assert main(["launder", "reference", "--out", "hard", "--preset", "determined"]) == 1
-    assert myopia("launder", "reference", "--out", "hard", "--preset", "determined", "--model", tiny_folder)["photos"]
-
-
-def test_a_one_step_check_is_inconclusive_and_its_runs_share_their_seeds(myopia, tiny_folder):
-    folder("clean", [stranger(), portrait()])
-    folder("copy", [stranger()])
-    result = myopia("check", "clean", "copy", "--model", tiny_folder, "--out", "out", *ATTACKER)
-    [recogniser] = result["recognisers"]
-    assert result["verdict"] == "inconclusive" and "did not learn" in recogniser["judgements"]["cloaked"]["reason"]
-    assert list(recogniser["runs"]) == ["untrained", "clean", "cloaked", "laundered"]
-    assert result["visibility"] == {"ssim": 1} and len(result["not_tested"]) > 3
-    clean, copy, laundered = (
-        Path(f"out/{n}-samples/sample_0008.png").read_bytes() for n in list(recogniser["runs"])[1:]
-    )
-    assert clean == copy != laundered
-    again = myopia("report", "out/clean-samples", "out/cloaked-samples", "--reference", "reference", "--out", "again")
-    assert again["recognisers"][0]["runs"]["clean"] == recogniser["runs"]["clean"]
-
-
-def test_a_second_check_trains_only_on_what_changed(myopia, tiny_folder, monkeypatch):
-    trained = []
-    monkeypatch.setattr(
-        "myopia_core.jobs.evidence.probe", lambda *args, **more: trained.append(1) or probe(*args, **more)
-    )
-    folder("clean", [stranger(), portrait()])
-
-    def check(out, photo, *flags):
-        folder("cloaked", [photo])
-        trained.clear()
-        result = myopia("check", "clean", "cloaked", "--model", tiny_folder, "--out", out, *ATTACKER, *flags)
-        return len(trained), result["recognisers"][0]["runs"]["clean"], Path(out, "clean-samples/loss.json").read_text()
-
-    first = check("first", cloaked(stranger()), "--seed", 77)
-    assert check("second", cloaked(cloaked(stranger())), "--seed", 77) == (2, *first[1:]) and first[0] == 3
-    save_photo(cat(), Path("second/clean-samples/sample_0001.png"))
-    assert check("second", cloaked(cloaked(stranger())), "--seed", 77, "--overwrite") == (1, *first[1:])
-    assert check("third", cloaked(stranger()), "--seed", 78, "--launder", "none")[0] == 2
-
-
-def test_no_report_goes_into_the_folder_of_cloaked_photos(capsys):
-    assert main(["check", "reference", "her", "--quick", "--out", "her"]) == 1
-    assert main(["report", "her", "her", "--reference", "her", "--photos", "reference", "her", "--out", "her"]) == 1
-    assert capsys.readouterr().err.count("holds cloaked photos") == 2
-
-
-def test_check_refuses_training_photos_as_references_before_it_loads_a_model(capsys):
-    assert main(["check", "reference", "reference", "--reference", "her", "--model", "unused", "--out", "out"]) == 1
-    assert "a training photo" in capsys.readouterr().err
-
-
-def test_the_quick_check_sees_the_face_through_the_real_vae_and_claims_no_protection(myopia, monkeypatch):
-    monkeypatch.setattr("myopia_core.backbone.prior.PriorBackbone.native_size", 256)
-    folder("cloaked", [cloaked(portrait())])
-    result = myopia("check", "reference", "cloaked", "--quick", "--out", "out")
-    likeness = {name: each["ism"] for name, each in result["recognisers"][0]["photos"].items()}
-    assert likeness["clean"] > likeness["cloaked"] > likeness["cloaked_round_trip"] > 0.5
-    assert result["verdict"] == "inconclusive" and "No attacker was trained" in result["advice"]
+def test_the_quick_check_sees_the_face_through_the_real_vae(myopia, monkeypatch, prior):
+    monkeypatch.setattr("myopia_core.jobs.check_files.load_model", lambda _: prior)
+    photos = quick(myopia, "clean/0.png", "cloaked/0.png")["recognisers"][0]["photos"]
+    assert photos["clean_round_trip"]["ism"] > 0.7 and photos["cloaked_round_trip"]["ism"] < 0.5

@@ -19,7 +19,7 @@ from support.photos import portrait
 from support.pipelines import tiny_backbone
 from support.quick import READY, WEAK
 
-SHORT_ATTACK = ["--steps", "1", "--size", "64", "--samples", "1", "--sampler-steps", "1"]
+SHORT_ATTACK = ["--steps", "1", "--size", "64", "--samples", "4", "--sampler-steps", "1"]
 
 
 def blocks(page, language):

@@ -101,4 +101,4 @@ def test_a_large_photo_with_no_located_face_is_refused_unless_whole_is_chosen(pr
 
 def test_a_face_that_is_still_recognised_says_so(protector):
     [status] = protector(**WEAK)(portrait()).report.faces
-    assert status.status == "weakly cloaked" and status.likeness > 0.8 and "still knows" in str(status)
+    assert status.status == "weakly cloaked" and status.likeness > 0.8 and "too much of the likeness" in str(status)

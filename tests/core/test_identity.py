@@ -11,9 +11,11 @@ from myopia_core.faces.model import FaceModel
 from myopia_core.faces.packs import downloaded_pack
 from myopia_core.imaging.tensors import resize
 from myopia_core.photos import load_photos
+from myopia_core.score.faces import all_sightings
 from myopia_core.score.identity import Person
 from support import SHARED
-from support.photos import cat, group, portrait, stranger
+from support.checks import with_companion
+from support.photos import cat, portrait, stranger, tilted
 from support.weights import face_pack
 
 NOBODY = torch.zeros(3, 100, 100)
@@ -43,29 +45,37 @@ def test_a_face_that_fills_the_picture_is_found(astronaut, size):
     assert astronaut.score([resize(portrait()[:, 60:175, 80:175], size)]).ism > 0.8
 
 
-def test_of_several_faces_the_largest_is_scored_and_the_rest_are_counted(astronaut):
-    crowd = group()
-    crowd[:, -384:, :384] = resize(portrait(), (384, 384))
-    score = astronaut.score([crowd])
-    assert score.ism > 0.8 and "largest of" in score.captions[0]
-    left, top, right, bottom = score.faces[0].box
-    assert 0 < left < right < 0.3 and 0.55 < top < bottom < 1
+@pytest.mark.parametrize("degrees", [0, 90, 135])
+def test_of_several_faces_the_persons_is_scored_at_any_turn_and_the_rest_are_counted(astronaut, degrees):
+    score = astronaut.score([tilted(with_companion(portrait(2)), degrees)])
+    assert score.ism > 0.8 and "best of 2" in score.captions[0]
+
+
+def test_a_reference_may_lie_sideways_or_show_others_too_if_it_is_clear_who_is_meant(face_model):
+    party = with_companion(portrait(2))
+    for references in ([tilted(portrait(), 90)], [party, portrait()]):
+        person = Person(face_model, references)
+        assert not person.notes and person.score([portrait(3)]).ism > 0.8
+    with pytest.raises(MyopiaError, match="Reference 1 shows 2 faces"):
+        Person(face_model, [party])
 
 
 def test_references_that_cannot_be_used_are_left_out_and_named(face_model, astronaut):
-    person = Person(face_model, [portrait(), NOBODY, stranger(), portrait(), stranger(1)], trained_on=[stranger(1)])
+    person = Person(
+        face_model, [portrait(), NOBODY, stranger(), portrait(), stranger(1)], all_sightings(face_model, stranger(1))
+    )
     assert person.left_out == [None, "no face", "another person", None, "a training photo"]
     assert "Reference 3 was left out: another person." in person.notes
     assert person.score([portrait(3)]).ism == pytest.approx(astronaut.score([portrait(3)]).ism)
 
 
 def test_references_of_no_one_person_are_an_error(face_model):
-    with pytest.raises(MyopiaError, match=r"different people \(by number: 1, 3; 2; 4\)"):
+    with pytest.raises(MyopiaError, match=r"different people \(1, 3; 2; 4\)"):
         Person(face_model, [portrait(), stranger(), portrait(1), stranger(1)])
     with pytest.raises(MyopiaError, match=r"No reference can be used.*no face"):
         Person(face_model, [NOBODY])
     with pytest.raises(MyopiaError, match="a training photo"):
-        Person(face_model, [resize(portrait(), (200, 200))], trained_on=[portrait()])
+        Person(face_model, [resize(portrait(), (200, 200))], all_sightings(face_model, portrait()))
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="the photos of real people are not part of the project")

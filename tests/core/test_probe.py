@@ -40,7 +40,7 @@ def test_each_method_changes_the_samples_and_not_the_model(method, family, dtype
     weights, untrained = digest(*backbone.networks.values()), generate(backbone, QUICK, 0)
     probed = probe(backbone, PHOTOS, replace(QUICK, method=method), cache=tmp_path, callback=seen.append)
     assert [each.shape for each in probed.samples] == [(3, 64, 64)] * 2
-    assert len(probed.losses) == 4 and bool(probed.lora()) == (method == "lora")
+    assert len(probed.losses) == 4 and bool(probed.lora()) == (RECIPES[method].trains == "lora")
     assert distance(probed.samples, untrained) > 0
     assert digest(*backbone.networks.values()) == weights
     assert distance(generate(backbone, QUICK, 0), untrained) == 0
@@ -52,7 +52,7 @@ def test_each_method_changes_the_samples_and_not_the_model(method, family, dtype
 def test_each_method_lowers_the_loss_on_fresh_noise(backbone, method, tmp_path):
     settings = replace(QUICK, method=method, steps=25, class_images=0, crops="centre", rate=2e-3)
     probed, pipeline = probe(backbone, [face()], settings, cache=tmp_path), tiny_pipeline("sd1")
-    if method == "lora":
+    if probed.lora():
         pipeline.load_lora_weights(probed.lora())
     for key, network in (("unet", pipeline.unet), ("te", pipeline.text_encoder)):
         for name, change in probed.trained[key].changes().items():
@@ -67,13 +67,35 @@ def test_each_method_lowers_the_loss_on_fresh_noise(backbone, method, tmp_path):
     assert losses[1] < losses[0]
 
 
+@pytest.mark.parametrize(("method", "trains_text"), [("kohya", True), ("ai-toolkit", False)])
+def test_a_trainers_recipe_adapts_what_that_trainer_does_and_its_file_samples_the_same(method, trains_text, tmp_path):
+    backbone, pipeline = tiny_backbone(), tiny_pipeline("sd1")
+    probed = probe(backbone, PHOTOS, replace(QUICK, method=method, rank=0, rate=0.05, steps=8), cache=tmp_path)
+    lora = probed.lora()
+    assert any(key.startswith("lora_te") for key in lora) == trains_text and not any("resnets" in key for key in lora)
+    assert {len(each) for key, each in lora.items() if "lora_down" in key} == {16} and probed.settings.crops == "centre"
+    pipeline.load_lora_weights(dict(lora))
+    loaded, untrained = (generate(each, QUICK, 0) for each in (DiffusersBackbone(pipeline, ""), backbone))
+    assert distance(loaded, probed.samples) < 0.1 * distance(untrained, probed.samples)
+
+
+def test_a_trainer_with_an_average_ends_on_it():
+    weight, seen = torch.nn.Parameter(torch.zeros(1)), []
+    trainer = Trainer(lambda goal: [(weight - goal).square().sum()], [([weight], 0.1)], weight.device, average=0.5)
+    for _ in range(3):
+        trainer.step(1.0)
+        seen.append(float(weight))
+    trainer.finish()
+    assert float(weight) == pytest.approx(seen[0] / 8 + seen[1] / 4 + seen[2] / 2)
+
+
 @pytest.mark.parametrize("family", ["sd1", "sd2-v", "sdxl"])
 def test_diffusers_loads_the_lora_and_samples_the_same(family, tmp_path):
     backbone, pipeline = tiny_backbone(family), tiny_pipeline(family)
     probed = probe(backbone, PHOTOS, QUICK, cache=tmp_path)
     lora, text = probed.lora(), "te2" if family == "sdxl" else "te"
     assert "lora_unet_down_blocks_0_attentions_0_transformer_blocks_0_attn1_to_q.lora_down.weight" in lora
-    assert lora[f"lora_{text}_text_model_encoder_layers_0_mlp_fc1.alpha"] == QUICK.rank
+    assert lora[f"lora_{text}_text_model_encoder_layers_0_mlp_fc1.alpha"] == probed.settings.rank
     pipeline.load_lora_weights(dict(lora))
     networks = [each for each in pipeline.components.values() if isinstance(each, torch.nn.Module)]
     assert sum(".lora_A." in name for each in networks for name in each.state_dict()) == len(lora) / 3

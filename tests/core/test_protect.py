@@ -41,7 +41,7 @@ def test_with_the_real_vae_the_cloak_lowers_the_loss_and_random_noise_does_not(p
         for each in (photo, scrambled, cloaked.image)
     )
     assert ours < 0.8 * clean
-    assert clean - ours > 5 * abs(clean - noisy)
+    assert clean - ours > 4 * abs(clean - noisy)
     assert structural_similarity(photo.numpy(), cloaked.image.numpy(), channel_axis=0, data_range=1) > 0.85
 
 

@@ -23,7 +23,7 @@ def test_a_weak_cloak_is_for_review_and_the_good_one_then_takes_the_name(myopia)
     assert last.startswith("0 of 1 ready to post, 1 for review. Do NOT post what is in out-review")
     assert names_in("out") == [] and names_in("out-review") == ["me.png", "me.txt"]
     note = Path("out-review/me.txt").read_text()
-    assert "me.png is NOT ready to post" in note and "Face 1 is weakly cloaked" in note and "stronger preset" in note
+    assert "me.png is NOT ready to post" in note and "Face 1 is weakly cloaked" in note and "Raise the strength" in note
 
     [again] = myopia("protect", "in", "--out", "out", *flags(WEAK), code=1)["photos"]
     assert again["resumed"] and not again["ready"] and names_in("out") == []

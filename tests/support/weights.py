@@ -41,10 +41,6 @@ def second_pack():
     return folder
 
 
-def another_pack(folder):
-    return shutil.copytree(second_pack(), folder)
-
-
 def _member(archive, name):
     with tarfile.open(ARCHIVES / f"{archive}.tar.gz") as file:
         return file.extractfile(f"{archive}/{name}").read()

@@ -105,7 +105,7 @@ class _Search:
         for likeness, side, goal in zip(self._likenesses, layer.sides, layer.goals, strict=True):
             view = crop(posted, self._aligned, side, draw.random() < 0.5, self._rng)
             if vae:
-                view = resize(vae.decode(vae.encode(view))[0], (side, side))[None]
+                view = resize(vae.round_trip(view)[0], (side, side))[None]
             cosine, lead = likeness(view)
             excesses.append(cosine - goal)
             leads.append(lead)

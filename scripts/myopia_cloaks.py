@@ -1,9 +1,6 @@
-"""What each of the tab's forms holds, and the job that it calls."""
+"""The tab's forms for cloaking: what each holds, and the job that it calls."""
 
-import time
-import uuid
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -18,49 +15,14 @@ from myopia_core.cloak.settings import (
     parse_transforms,
 )
 from myopia_core.imaging.formats import Format
-from myopia_core.jobs.settings import CHOICE_HELP, AlbumSettings, ModelChoice, TypedChoices
-from myopia_core.options import SEED, Option
-from myopia_core.probe.settings import ProbeSettings
-from myopia_core.progress import Callback
-from scripts.myopia_forms import Fields, Filled, face_model_field, fields, more_fields, photos_field
+from myopia_core.jobs.settings import CHOICE_HELP, AlbumSettings, TypedChoices
+from myopia_core.options import Option
+from scripts.myopia_forms import SEEDED, Fields, Filled, face_model_field, fields, more_fields, photos_field
+from scripts.myopia_runs import Form, Run, Shown
 
 EOT = {"eot": Option("", f"{TRANSFORM_LIST}.")}
-SEEDED = {"seed": SEED}
 CHANGES = CloakSettings.declared() | MaskSettings.declared()
 TYPED = ("include", "exclude", "add", "pick")
-PROBE_FIRST = ("method", "prompts")
-
-
-@dataclass(frozen=True)
-class Shown:
-    text: str
-    pictures: Sequence[Path] = ()
-    downloads: Sequence[Path] = ()
-
-
-@dataclass(frozen=True)
-class Run:
-    """What a job is given."""
-
-    form: Filled
-    outputs: Path
-    models: ModelChoice
-    callback: Callback
-
-    def private_folder(self) -> Path:
-        return self.outputs / "private" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
-
-
-@dataclass(frozen=True)
-class Form:
-    name: str
-    title: str
-    button: str
-    layout: Callable[[], Fields]
-    job: Callable[[Run], Shown]
-    uses_checkpoint: bool = False
-    pictures: str = "Results (private)"
-    downloads: str = ""
 
 
 def _choice_fields() -> Fields:
@@ -155,37 +117,7 @@ def _eot(run: Run) -> Shown:
     return Shown(f"The photo after {', '.join(names) or 'nothing'}.", [picture])
 
 
-def _probe_fields() -> Fields:
-    declared = ProbeSettings.declared() | SEEDED
-    first = {name: declared.pop(name) for name in PROBE_FIRST}
-    return {"photos": photos_field("Training photos")} | fields(first, True) | more_fields(declared)
-
-
-def _probe(run: Run) -> Shown:
-    from myopia_core.jobs.probe import probe_files
-
-    photos = run.form.files("photos", "training photos")
-    settings = ProbeSettings(**run.form.settings(ProbeSettings.declared()))
-    folder = run.private_folder()
-    done = probe_files(photos, folder, run.models, settings, callback=run.callback, **run.form.settings(SEEDED))
-    return Shown(f"{done.probed} They are in outputs/myopia/private/{folder.name}.", done.samples)
-
-
-def _score_fields() -> Fields:
-    photos = {"photos": photos_field("Images to score"), "reference": photos_field("Clean photos of the person")}
-    return photos | face_model_field()
-
-
-def _score(run: Run) -> Shown:
-    from myopia_core.jobs.score import score_files
-
-    sheet = run.private_folder() / "scores.png"
-    images, references = run.form.files("photos", "images"), run.form.files("reference", "clean photos of the person")
-    scored = score_files(images, references, face_model=run.form.text("face_model"), sheet=sheet, callback=run.callback)
-    return Shown("\n".join([str(scored.score), *scored.lines()]), [sheet])
-
-
-FORMS = [
+CLOAK_FORMS = [
     Form(
         "protect",
         "Protect",
@@ -213,6 +145,4 @@ FORMS = [
     Form(
         "eot", "EoT", "Show one draw", lambda: {"photos": photos_field("One photo")} | fields(EOT | SEEDED, True), _eot
     ),
-    Form("probe", "Probe", "Train and sample", _probe_fields, _probe, uses_checkpoint=True),
-    Form("score", "Score", "Score them", _score_fields, _score),
 ]
