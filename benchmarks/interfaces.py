@@ -30,8 +30,9 @@ from myopia_core.cloak.settings import PRESETS, MaskSettings, Transform
 from myopia_core.faces.model import FaceModel
 from myopia_core.imaging.formats import Format
 from myopia_core.jobs.album import export_album, protect_album
+from myopia_core.jobs.check import Check, CheckInputs
+from myopia_core.jobs.crop import crop_heads
 from myopia_core.jobs.destination import Destination
-from myopia_core.jobs.evidence import quick_evidence
 from myopia_core.jobs.receipts import Receipts
 from myopia_core.jobs.settings import AlbumSettings
 from myopia_core.jobs.sources import Album, Source
@@ -40,7 +41,7 @@ from myopia_core.photos import load_photo
 from myopia_core.probe.launder import launder
 from myopia_core.probe.probe import probe
 from myopia_core.probe.settings import LAUNDRIES, ProbeSettings
-from myopia_core.report.findings import Evidence, Run, assess
+from myopia_core.report.evidence import Run
 from myopia_core.report.page import save_report
 from myopia_core.score.identity import Person
 from myopia_core.score.quality import measure
@@ -77,8 +78,18 @@ def features(file: Path, out: Path, config: str) -> dict[str, tuple[Callable[[],
     image, face_model = {"images": ["photo", 0]}, {"face_model": ["faces", 0]}
     with_faces, attack = ["--face-model", face_pack()], [f"--{k.replace('_', '-')}={v}" for k, v in ATTACK.items()]
 
-    def report(evidence: Callable[[], Evidence]) -> None:
-        save_report(assess(evidence(), [Person(faces, [photo])]), out)
+    sources = [Source(photo, "photo")]
+    judging = CheckInputs(face_models=[faces], receipts=Receipts(out / "receipts"))
+
+    def quick_check() -> None:
+        check = Check(replace(judging, clean=sources, cloaked=sources), trained=False)
+        check.add_round_trip(prior.vae.round_trip, prior.native_size, "the VAE")
+        save_report(check.report(), out)
+
+    def report() -> None:
+        check = Check(replace(judging, references=sources), trained=True)
+        check.add_runs({"clean": Run([photo]), "cloaked": Run([photo])})
+        save_report(check.report(), out)
 
     return {
         "protect": (
@@ -94,16 +105,22 @@ def features(file: Path, out: Path, config: str) -> dict[str, tuple[Callable[[],
             ["probe", file, "--out", out, "--model", checkpoint(), "--model-config", config, *attack],
         ),
         "quick check": (
-            partial(report, partial(quick_evidence, prior, [photo], [photo])),
+            quick_check,
             "MyopiaQuickCheck",
             face_model | {"clean_photos": ["photo", 0], "cloaked_photos": ["photo", 0], "vae": VAE},
             ["check", file, file, "--quick", "--out", out, *with_faces],
         ),
         "report": (
-            partial(report, partial(Evidence, {"clean": Run([photo]), "cloaked": Run([photo])})),
+            report,
             "MyopiaReport",
             face_model | {name: ["photo", 0] for name in ("clean_samples", "cloaked_samples", "reference")},
             ["report", file, file, "--reference", file, "--out", out, *with_faces],
+        ),
+        "crop": (
+            partial(crop_heads, sources, sources, [], faces, lambda _, head: head),
+            "MyopiaCropHeads",
+            image | face_model | {"reference": ["photo", 0]},
+            ["crop", file, "--reference", file, "--out", out / "heads", *with_faces],
         ),
         "score": (
             lambda: Person(faces, [photo]).score([photo]),

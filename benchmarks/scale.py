@@ -54,7 +54,7 @@ def fastest(work: Callable[[], object]) -> float:
 
 
 def score(name: str, files: Sequence[Path], face_model: Path) -> None:
-    """Both start from IMAGE tensors."""
+    """Both start from IMAGE tensors. The first is the reference, and a picture of anyone else gets a full search."""
     images = [load_photo(file).movedim(0, -1).contiguous() for file in files]
     plain = FaceAnalysis(str(face_model.resolve()), providers=["CPUExecutionProvider"])
     plain.prepare(-1)
@@ -80,7 +80,8 @@ def main() -> None:
             large.resize([round(side * scale) for side in large.size]).save(file := Path(folder, "large.jpg"))
             protect(f"{megapixels} MP", [file], Path(folder), args.face_model)
     if args.only != "protect":
-        score("40 portraits", portraits, args.face_model)
+        score("40 portraits of the person", portraits[:1] * 40, args.face_model)
+        score("40 portraits of others", portraits, args.face_model)
         score("4 large photos", [args.large] * 4, args.face_model)
 
 

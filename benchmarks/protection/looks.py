@@ -13,9 +13,11 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 from judge import largest_face
 from measures import Embeddings, Recognisers, averaged, kept, lines
 from methods import PEERS, SETTINGS, peer
+from skimage.color import rgb2lab
 from torch import Tensor
 
 from myopia_core.cloak.protect import Protector
@@ -62,6 +64,7 @@ class Looks:
         rows, columns = pixels_in(largest_face(self._face_model, photo).box, size_of(photo))
         faces = cloaked[:, rows, columns], photo[:, rows, columns]
         row |= {"face LPIPS": lpips(*faces), "Lines": lines(*faces)}
+        row["skin lightness"] = float(np.median(rgb2lab(faces[1].numpy(), channel_axis=0)[0]))
         known = averaged([self._recognise(each) for each in others or [photo]])
         shares = kept(self._uploaded(cloaked), self._uploaded(photo), known, self._mean_of(person.parent / STRANGERS))
         row |= {f"kept by {name}": share for name, share in shares.items()}
@@ -84,9 +87,11 @@ def main() -> None:
     people = [each for folder in args.sets for each in sorted(folder.iterdir()) if each.name != STRANGERS]
     people = [each for each in people if each.name in (args.person or [each.name])]
     for method in args.method:
-        rows = [looks.row(method, each) for each in people]
-        means = ", ".join(f"{name} {fmean(row[name] for row in rows):.3f}" for name in rows[0])
-        print(f"{method}, {len(rows)} faces: {means}", flush=True)
+        rows = sorted((looks.row(method, each) for each in people), key=lambda row: row["skin lightness"])
+        third = max(1, len(rows) // 3)
+        for group, some in {"all": rows, "darkest": rows[:third], "lightest": rows[-third:]}.items():
+            means = ", ".join(f"{name} {fmean(row[name] for row in some):.3f}" for name in rows[0])
+            print(f"{method}, {group} {len(some)} faces: {means}", flush=True)
 
 
 if __name__ == "__main__":

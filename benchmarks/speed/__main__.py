@@ -150,7 +150,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--precision", default="auto", choices=("auto", "fp32", "fp16", "bf16"))
     parser.add_argument("--repeats", type=int, default=10, help="timed steps of what is multiplied out")
-    parser.add_argument("--face-model", type=Path, help="(default: a random recogniser of buffalo_l's size)")
+    parser.add_argument("--face-model", type=Path, help="(default: random recognisers of the default set's sizes)")
     args = parser.parse_args()
     placement, tables = place(args.device, args.precision), {name: TABLES[name] for name in args.tables or TABLES}
     hardware = torch.cuda.get_device_name(placement.device) if placement.device.type == "cuda" else placement.device

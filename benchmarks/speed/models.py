@@ -95,8 +95,8 @@ def weights_of(pipeline: diffusers.DiffusionPipeline) -> list[Tensor]:
     return [each for part in pipeline.components.values() if isinstance(part, nn.Module) for each in part.parameters()]
 
 
-def _arcface_r50() -> onnx.ModelProto:
-    """The layers of buffalo_l's recogniser, with batch normalisation folded away."""
+def _arcface(depths: tuple[int, ...]) -> onnx.ModelProto:
+    """The layers of an ArcFace ResNet, with batch normalisation folded away."""
     nodes, weights, names = [], [], map(str, itertools.count())
 
     def add(kind: str, inputs: list[str], shape: tuple[int, ...] = (), **attributes: object) -> str:
@@ -111,7 +111,7 @@ def _arcface_r50() -> onnx.ModelProto:
         return add("Conv", [source], (*shape, side, side), **options)
 
     features, before = add("PRelu", [convolve("image", (64, 3))], (64, 1, 1)), 64
-    for width, blocks in ((64, 3), (128, 4), (256, 14), (512, 3)):
+    for width, blocks in zip((64, 128, 256, 512), depths, strict=True):
         for stride in (2, *[1] * (blocks - 1)):
             inner = add("PRelu", [convolve(features, (width, before))], (width, 1, 1))
             skip = convolve(features, (width, before), 1, 2) if stride == 2 else features
@@ -120,19 +120,20 @@ def _arcface_r50() -> onnx.ModelProto:
     shapes = {"image": ["batch", 3, 112, 112], last: ["batch", 512]}
     ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)] for name, shape in shapes.items()]
     return helper.make_model(
-        helper.make_graph(nodes, "r50", *ends, weights), opset_imports=[helper.make_opsetid("", 11)]
+        helper.make_graph(nodes, "arcface", *ends, weights), opset_imports=[helper.make_opsetid("", 11)]
     )
 
 
 class FaceStandIn:
-    """A recogniser of the default face model's size. It has no detector: every photo has a face in its middle."""
-
-    name = "a random ResNet-50"
+    """Recognisers of the default set's sizes. It has no detector: every photo has a face in its middle."""
 
     def __init__(self, folder: Path) -> None:
-        onnx.save(_arcface_r50(), folder / "r50.onnx")
-        file = str(folder / "r50.onnx")
-        self.encoder = ArcFace(self.name, ArcFaceONNX(file))
+        self.encoders = []
+        for name, depths in {"ResNet-50": (3, 4, 14, 3), "ResNet-100": (3, 13, 30, 3)}.items():
+            file = str(folder / f"{name}.onnx")
+            onnx.save(_arcface(depths), file)
+            self.encoders.append(ArcFace(name, ArcFaceONNX(file)))
+        self.encoder = self.encoders[0]
         self.detector = self
 
     def all_faces(self, rgb: np.ndarray, callback: Callback = silent) -> list[Face]:

@@ -28,7 +28,7 @@ class VisionEncoder:
     """
 
     family = "vision transformer"
-    threshold = 0.6
+    threshold = 0.7  # About halfway from a stranger to the face itself. Such a network has no true match threshold.
 
     def __init__(
         self,

@@ -16,7 +16,7 @@ ON_THE_NODE = ("method", "prompts")
 
 
 def attacker_in(given: Mapping[str, Any]) -> ProbeSettings:
-    return ProbeSettings(**{name: given[name] for name in ON_THE_NODE}, **given.get("settings", {}))
+    return ProbeSettings(**{name: given[name] for name in ON_THE_NODE if name in given}, **given.get("settings", {}))
 
 
 class MyopiaProbeSettings(io.ComfyNode):

@@ -6,11 +6,11 @@ from comfy_api.latest import io
 
 from ...myopia_core.jobs.settings import CheckSettings
 from ...myopia_core.probe.settings import DEFAULT_LAUNDRY, LAUNDRIES, LAUNDRY_HELP, ProbeSettings
-from ..attack.probe import ON_THE_NODE, attacker_in
+from ..attack.probe import attacker_in
 from ..common.album import Photos, photos_input, sources_in
 from ..common.display import progress_bar
 from ..common.folders import cache, private_folder
-from ..common.inputs import CATEGORY, PROBE_SETTINGS, seed_widget, singles, widget, widgets
+from ..common.inputs import CATEGORY, PROBE_SETTINGS, seed_widget, singles, widget
 from .common import report_inputs, report_outputs, reported, started_check
 
 
@@ -30,7 +30,7 @@ class MyopiaFullCheck(io.ComfyNode):
                 io.Vae.Input("vae", tooltip="The model's VAE."),
                 photos_input("clean_photos", "The originals: five or more photos of one person."),
                 photos_input("cloaked_photos", "Their cloaked copies, from Save Photos or Protect."),
-                *widgets({name: ProbeSettings.declared()[name] for name in ON_THE_NODE}),
+                widget("method", ProbeSettings.declared()["method"]),
                 io.Combo.Input("laundering", options=list(LAUNDRIES), default=DEFAULT_LAUNDRY, tooltip=LAUNDRY_HELP),
                 seed_widget(),
                 *report_inputs(),
@@ -38,6 +38,7 @@ class MyopiaFullCheck(io.ComfyNode):
                     "reference", "Other photos of the person. Without them, some are kept from training.", optional=True
                 ),
                 PROBE_SETTINGS.Input("settings", optional=True, tooltip="From Probe Settings."),
+                widget("prompts", ProbeSettings.declared()["prompts"], optional=True, force_input=True),
                 photos_input("laundered_clean", "The originals after a purifier or upscaler.", optional=True),
                 photos_input("laundered_cloaked", "The cloaked ones after it. They replace laundering.", optional=True),
                 *(widget(name, each, optional=True) for name, each in CheckSettings.declared().items()),

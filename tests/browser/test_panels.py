@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import re
 
 import pytest
 from PIL import Image, ImageChops, ImageStat
@@ -64,17 +65,36 @@ def test_upload_protect_and_compare(comfy, page):
     assert "secret name" not in shared and "onerror" not in shared and "data:image" not in shared
 
 
-def test_the_loss_is_drawn_while_it_trains_and_the_verdict_is_on_the_node(comfy, page):
-    comfy.open_template("full_check")
+def test_the_loss_is_drawn_while_it_trains(comfy):
+    comfy.open_template("check_in_parts")
+    comfy.page.evaluate(
+        """() => app.rootGraph.nodes.filter(node => /Probe: .*(cloaked|laundered)/.test(node.title)
+            || /Report|ISM|Launder/.test(node.type)).forEach(node => app.rootGraph.remove(node))"""
+    )
     comfy.fill({"MyopiaProbeSettings": {"steps": 5}, "MyopiaDreamBoothProbe": {"seed": next(SEEDS)}})
     comfy.look_at("MyopiaDreamBoothProbe", 0.7)
     comfy.start()
-    page.wait_for_function("[...document.querySelectorAll('.myopia p')].some(p => /^Step [1-4]:/.test(p.textContent))")
+    live = "[...document.querySelectorAll('.myopia p')].some(p => /^Step [1-4]:/.test(p.textContent))"
+    comfy.page.wait_for_function(live)
     comfy.finish()
-    assert [len(each.get_attribute("points").split()) for each in page.locator(".myopia polyline").all()] == [5] * 3
-    comfy.look_at("MyopiaReport")
-    expect(comfy.panel("MyopiaReport").locator(".myopia-headline")).to_have_text("inconclusive")
-    expect(comfy.panel("MyopiaReport").locator(".myopia-headline")).to_be_in_viewport()
+    assert len(comfy.page.locator(".myopia polyline").get_attribute("points").split()) == 5
+
+
+def test_each_answer_is_in_view_on_the_node_and_both_pages_open_from_it(comfy, page):
+    comfy.open_template("quick_check")
+    comfy.fill({"MyopiaProtect": {"seed": next(SEEDS)}})
+    comfy.look_at("MyopiaQuickCheck")
+    comfy.run()
+    panel = comfy.panel("MyopiaQuickCheck")
+    headlines = panel.locator(".myopia-headline")
+    expect(headlines).to_have_text(["Tools that need one photo: not protected", *[re.compile("not tested$")] * 2])
+    expect(panel.get_by_text("a.png: RECOGNISED")).to_be_in_viewport()
+    for button, heading, pictures in (("Open the report", "Each photo", True), ("for a client", "Each file", False)):
+        with page.expect_popup() as opened:
+            panel.get_by_role("button", name=button).click()
+        expect(opened.value.get_by_role("heading", name=heading)).to_be_visible()
+        assert bool(opened.value.locator("img").count()) == pictures
+        opened.value.close()
 
 
 def test_a_click_leaves_a_face_out_and_another_brings_it_back(comfy, page, server):

@@ -13,7 +13,9 @@ TEMPLATES = sorted(ROOT.glob("workflows/*.json"))
 SAVED = sorted(Path(__file__).with_name("saved").glob("*.json"))  # never edit these: add to them
 RUNS = {
     "quick_check": [],
-    "full_check": ["clean", "cloaked", "laundered"],
+    "full_check": ["untrained", "clean", "cloaked"],
+    "check_own_purifier": ["untrained", "clean", "cloaked", "clean_laundered", "laundered"],
+    "check_in_parts": ["clean", "cloaked", "clean_laundered", "laundered"],
     "compare_loras": ["untrained", "clean", "cloaked"],
     "check_with_comfyui_trainer": ["untrained", "clean", "cloaked"],
 }
@@ -37,7 +39,7 @@ def test_a_template_survives_saving_and_runs_from_the_page(comfy, server, file):
     loader = workflow["nodes"][kinds.index("CheckpointLoaderSimple")]
     assert [each["name"] for each in loader["properties"]["models"]] == loader["widgets_values"]
 
-    comfy.open_template(file.stem, "group" if file.stem == "choose_whom" else "her")
+    comfy.open_template(file.stem, *{"choose_whom": ["group", "him"], "full_check": ["hers"]}.get(file.stem, []))
     comfy.fill({"MyopiaSavePhotos": {"filename_prefix": f"cloaked/{file.stem}/photo"}})
     first = comfy.saved()
     comfy.open(first["workflow"])
@@ -48,9 +50,10 @@ def test_a_template_survives_saving_and_runs_from_the_page(comfy, server, file):
 
     made = set(server.base.glob("output/**/*.*")) - before
     posted = [each for each in made if each.is_relative_to(server.base / "output/cloaked")]
-    assert len(posted) == ("MyopiaProtect" in kinds)
+    assert len(posted) == (2 if file.stem == "full_check" else "MyopiaProtect" in kinds)
+    assert file.stem != "full_check" or len(kinds) - kinds.count("Note") == 5
     assert all(key.startswith("jfif") for each in posted for key in Image.open(each).info)
-    reports = [json.loads(each.read_text()) for each in made if each.suffix == ".json"]
+    reports = [json.loads(each.read_text()) for each in made if each.name == "report.json"]
     assert (
         [list(each["recognisers"][0]["runs"]) for each in reports] == [RUNS[file.stem]]
         if file.stem in RUNS

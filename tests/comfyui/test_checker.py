@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 import shutil
+from hashlib import sha256
 
 import pytest
 import torch
@@ -11,11 +13,19 @@ from safetensors.torch import load_file
 
 from myopia_core.photos import load_photo, save_photo
 from myopia_core.score.quality import measure
-from support.graphs import CLIP, MODEL, VAE, ksampler, listed, loader, node, with_defaults
+from support.checks import another_portrait, folder, with_companion
+from support.graphs import CLIP, MODEL, VAE, cloaking, ksampler, listed, loader, node, with_defaults
+from support.host import checkpoint
 from support.photos import cat, portrait, stranger
-from support.weights import another_pack
+from support.quick import READY
 
-PHOTOS = {"her": portrait(), "turned": portrait(3), "him": stranger(), "nobody": cat(90, 120)}
+PHOTOS = {
+    "her": portrait(),
+    "turned": portrait(3),
+    "him": stranger(),
+    "nobody": cat(90, 120),
+    "other": another_portrait(),
+}
 BASE = {name: node("LoadImage", image=f"{name}.png") for name in PHOTOS}
 BASE["faces"] = node("MyopiaFaceModel", name="test-faces")
 
@@ -84,9 +94,9 @@ def test_ism_score(server):
 
 
 def test_a_half_downloaded_face_model_is_an_error_and_never_no_face(server):
-    folder = server.base / "models/insightface/models/half"
-    folder.mkdir()
-    (folder / "det.onnx").write_bytes(b"\x08\x06\x12")
+    pack = server.base / "models/insightface/models/half"
+    pack.mkdir()
+    (pack / "det.onnx").write_bytes(b"\x08\x06\x12")
     score = node("MyopiaISMScore", images=["her", 0], reference=["her", 0], face_model=["faces", 0])
     assert "half downloaded" in server.run(BASE | {"faces": node("MyopiaFaceModel", name="half"), "score": score}).error
 
@@ -100,35 +110,75 @@ def test_image_quality_gives_the_cores_values_and_names_the_variants(server):
 
 
 def test_launder_exports_a_training_folder_inside_the_output_folder(server):
-    def export(folder, **inputs):
-        launder = with_defaults(server, "MyopiaLaunder", images=["list", 0], export_to=folder, caption="sks", **inputs)
+    def export(name, **inputs):
+        launder = with_defaults(server, "MyopiaLaunder", images=["list", 0], export_to=name, caption="sks", **inputs)
         return server.run(BASE | {"list": listed("her", "him"), "launder": launder})
 
     assert export("training/set", resize=0.5, crop=0).ending == "success"
-    folder = server.base / "output/training/set_00001"
-    assert [Image.open(file).size for file in sorted(folder.glob("*.png"))] == [(128, 128), (80, 105)]
-    assert [file.read_text() for file in folder.glob("*.txt")] == ["sks\n"] * 2
+    made = server.base / "output/training/set_00001"
+    assert [Image.open(file).size for file in sorted(made.glob("*.png"))] == [(128, 128), (80, 105)]
+    assert [file.read_text() for file in made.glob("*.txt")] == ["sks\n"] * 2
     assert "inside the output folder" in export("../input/set").error
     assert "needs a model" in export("", preset="determined").error
 
 
-def test_report_judges_samples_from_elsewhere(server):
-    sets = {"clean": listed(*["her", "turned"] * 4), "cloaked": listed(*["him", "nobody"] * 4)}
-    wiring = {"clean_samples": ["clean", 0], "cloaked_samples": ["cloaked", 0], "reference": ["her", 0]}
-    another_pack(server.base / "models/insightface/models/another")
-    sets["another"] = node("MyopiaFaceModel", name="another")
-    for extra, verdict in (({}, "inconclusive"), ({"optimised_against": ["another", 0]}, "protected")):
-        report = with_defaults(server, "MyopiaReport", **wiring, face_model=["faces", 0], **extra)
-        run = server.run(BASE | sets | {"report": report} | shown("report", 1))
-        assert text(run, "out1") == [verdict]
-        assert json.loads(server.files(run, "report")[0].with_suffix(".json").read_text())["verdict"] == verdict
+def test_probe_and_image_quality_run_alone_and_show_their_result(server):
+    quality = with_defaults(server, "MyopiaImageQuality", images=["turned", 0], reference=["her", 0], lpips=False)
+    run = server.run(probing(server, steps=1, prompts="a") | {"quality": quality})
+    assert len(server.files(run, "probe")) == 1
+    assert run.outputs["quality"]["myopia_card"][0]["headline"].startswith("SSIM 0.")
 
 
-def test_report_refuses_probes_that_were_not_the_same_attacker(server):
+def test_crop_heads_and_ism_score_follow_the_person_and_name_each_file(server):
+    folder(server.base / "input/outing", [with_companion(portrait(2)), stranger()])
+    wiring = {"images": ["album", 0], "reference": ["her", 0]}
+    nodes = {"crop": node("MyopiaCropHeads", **wiring), "score": node("MyopiaISMScore", **wiring)}
+    run = server.run(BASE | {"album": node("MyopiaLoadPhotos", folder="outing")} | nodes)
+    [head] = server.files(run, "crop")
+    [crop], [score] = (run.outputs[name]["myopia_card"] for name in nodes)
+    assert Image.open(head).width == Image.open(head).height < 256 and crop["lines"][0].startswith("1.png was NOT")
+    assert score["headline"].startswith("ISM 0.") and re.fullmatch(r"0.png: 0.9\d, best of 2", score["lines"][0])
+
+
+def report_of(server, run, name):
+    return json.loads(server.files(run, name)[0].with_suffix(".json").read_text())
+
+
+def test_the_checks_know_what_protect_used_and_the_client_page_has_the_saved_files_hash(server):
+    folder(server.base / "input/mine", [portrait(2)])
+    photos = {"clean_photos": ["album", 0], "cloaked_photos": ["save", 0]}
+    judges = {"face_model": ["second", 0], "second_face_model": ["faces", 0]}
+    attack = {"model": MODEL, "clip": CLIP, "vae": VAE, "settings": ["attacker", 0], "reference": ["other", 0]}
+    prompt = cloaking(READY, faces="test-faces", images=["album", 0]) | {
+        "album": node("MyopiaLoadPhotos", folder="mine"),
+        "other": BASE["other"],
+        "second": node("MyopiaFaceModel", name="test-faces-2"),
+        "attacker": probing(server, steps=1)["attacker"],
+        "save": node("MyopiaSavePhotos", images=["protect", 3], filename_prefix="checked/photo", format="jpeg"),
+        "quick": with_defaults(server, "MyopiaQuickCheck", **photos, face_model=["faces", 0]),
+    }
+    full = with_defaults(server, "MyopiaFullCheck", **photos, **judges, **attack)
+    assert "needs 8 samples" in server.run(prompt | {"full": full}).error
+    full["inputs"]["anyway"] = True
+    run = server.run(prompt | {"full": full} | shown("quick", 1))
+    assert text(run, "out1") == ["protected"]
+    assert any("Run 1 of 4" in note for each in run.live for note in each.get("myopia_doing", ()))
+
+    report = report_of(server, run, "full")
+    assert [each["independent"] for each in report["recognisers"]] == [True, False]
+    assert checkpoint().name in report["training"]["laundered"]["model"]
+    assert report["photos"][0]["sha256"] == sha256((server.base / "output/checked/0.jpg").read_bytes()).hexdigest()
+
+
+def test_report_records_how_the_probes_were_made_and_refuses_unlike_ones(server):
     prompt = probing(server, steps=1, prompts="a")
-    prompt["other"] = node("MyopiaDreamBoothProbe", **prompt["probe"]["inputs"] | {"seed": 1})
+    prompt["launder"] = with_defaults(server, "MyopiaLaunder", images=["photos", 0], jpeg=41)
+    prompt["second"] = node("MyopiaDreamBoothProbe", **prompt["probe"]["inputs"] | {"images": ["launder", 0]})
     wiring = {"clean_samples": ["probe", 0], "clean_loss": ["probe", 4], "reference": ["her", 0]}
-    wiring |= {"cloaked_samples": ["other", 0], "cloaked_loss": ["other", 4], "face_model": ["faces", 0]}
-    assert (
-        "The probes differ in seed" in server.run(prompt | {"r": with_defaults(server, "MyopiaReport", **wiring)}).error
-    )
+    wiring |= {"cloaked_samples": ["second", 0], "cloaked_loss": ["second", 4], "face_model": ["faces", 0]}
+    prompt["report"] = with_defaults(server, "MyopiaReport", **wiring)
+    made = report_of(server, server.run(prompt), "report")["training"]
+    assert made["clean"]["laundering"] is None and "jpeg 41" in made["cloaked"]["laundering"]
+    assert (made["cloaked"]["seed"], made["cloaked"]["settings"]["prompts"]) == (0, "a")
+    prompt["second"]["inputs"]["prompts"] = "b"
+    assert "The probes differ in prompts" in server.run(prompt).error

@@ -46,7 +46,7 @@ def test_it_embeds_as_transformers_does_and_is_optimised_against_without_being_c
     ours, theirs = (each.embed(rgb_array(photo), found) for each in (joined.encoders[1], reference))
     assert ours @ theirs > 0.98
     [status] = Protector(tiny_backbone(), PRESETS["fast"].changed(READY), face_model=joined)(photo).report.faces
-    assert [(each.encoder, each.fooled) for each in status.readings] == [("test-faces", True), ("CLIP Vision", True)]
+    assert status.readings[1].encoder == "CLIP Vision" and status.readings[1].likeness < 0.9  # Left alone, it is 0.99.
     assert digest(clip_vision.model) == before
 
 

@@ -170,7 +170,7 @@ def test_an_image_encoder_tells_people_apart_and_is_fooled_too(face_model):
     own, turned, other = (encoder.embed(rgb_array(each), faces_in(face_model, each)[0]) for each in photos)
     assert own @ turned > encoder.threshold > own @ other
     with_it = face_model.with_encoders([encoder])
-    [status] = Protector(tiny_backbone(), replace(QUICK, identity_ratio=20), face_model=with_it)(photos[0]).report.faces
+    [status] = Protector(tiny_backbone(), replace(QUICK, identity_ratio=32), face_model=with_it)(photos[0]).report.faces
     assert [(each.encoder, each.fooled) for each in status.readings] == [("test-faces", True), (encoder.name, True)]
     without = encoder.embed(rgb_array(retouched(face_model, photos[0])), faces_in(face_model, photos[0])[0]) @ own
     assert without > status.readings[1].likeness + 0.1

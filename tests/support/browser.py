@@ -101,7 +101,7 @@ class ComfyPage:
             "name => fetch(`api/workflow_templates/myopia/${name}.json`).then(r => r.json())", name
         )
 
-    def open_template(self, name, photos="her"):
+    def open_template(self, name, photos="her", references="also her"):
         """From the server, as the template browser does, with the test's models and photos picked."""
         self.open(self.template(name))
         self.fill(
@@ -110,7 +110,7 @@ class ComfyPage:
                 "MyopiaFaceModel": {"name": "test-faces"},
                 "MyopiaProbeSettings": {"steps": 2},
                 "Photos": {"folder": photos},
-                "References": {"folder": "him"},
+                "References": {"folder": references},
             }
         )
         self.open(self.saved()["workflow"])  # which clears the page's notice of a missing model

@@ -17,10 +17,12 @@ from myopia_core.imaging.tensors import from_pil, to_pil
 from myopia_core.report.proof import COLOURS
 from support import CACHE, ROOT
 from support.browser import page_at
+from support.checks import another_portrait
 from support.host import checkpoint, describe_checkpoint
 from support.photos import cat, group, portrait, stranger
 from support.quick import NOISE, READY, WEAK
 from support.server import listening
+from support.weights import face_pack, second_pack
 
 PYTHON = CACHE / "webui/bin/python"
 pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="make test sets up the old libraries, before Python 3.12")
@@ -94,10 +96,10 @@ class Form:
         sources = self.root.locator(".thumbnail-item img").evaluate_all("images => images.map(image => image.src)")
         return [Image.open(io.BytesIO(self.page.request.get(each).body())) for each in dict.fromkeys(sources)]
 
-    def downloads(self):
+    def downloads(self, label="Ready to post"):
         """Clicks each link, and gives the files by the names that the browser saves them under."""
         files = {}
-        for link in self.block("Ready to post").locator("a[download]:visible").all():
+        for link in self.block(label).locator("a[download]:visible").all():
             with self.page.expect_download() as download:
                 link.click()
             files[download.value.suggested_filename] = download.value.path().read_bytes()
@@ -205,6 +207,25 @@ def test_eot_shows_a_draw(page):
     form.press("Show one draw", "jpeg")
     [picture] = form.pictures()
     assert picture.size == (256, 256) and (from_pil(picture) - portrait()).abs().mean() > 0.01
+
+
+def test_the_check_answers_in_words_and_shows_its_report(page):
+    form = protect_form(page, {"me.png": encoded(portrait(2))}, READY)
+    form.press("Cloak", "me.png: ready")
+    cloaked = form.downloads()
+    form = Form(page, "Check")
+    form.upload("Originals", {"<b>me.png": encoded(portrait(2))})
+    form.upload("Cloaked photos", cloaked)
+    form.fill(steps=1, size=64, batch=1, samples=4, sampler_steps=1)
+    form.upload("References", {"other.png": encoded(another_portrait())})
+    form.press("Check them", "No recogniser here can vouch")
+    form.fill(face_models=f"{face_pack()}, {second_pack()}")
+    summary = form.press("Check them", "did not learn your face")
+    assert summary.startswith("Tools that need one photo: ") and "me.png: " in summary
+    report = form.root.frame_locator("iframe")
+    expect(report.get_by_role("heading", name="What the attacker drew")).to_be_visible()
+    expect(report.locator("td b")).to_have_count(0)
+    assert list(form.downloads("The report's pages")) == ["report.html", "client.html"]
 
 
 def test_probe(page):

@@ -16,10 +16,11 @@ from ...imaging.tensors import SMALLEST_SIDE, quantise, resize, rgb_array, size_
 from ...imaging.upload import upload_scale
 from ...progress import Callback, Progress
 from ..descent import Descent, Term
+from ..eot import augment
 from ..frame import amplify
 from ..heads import Head
 from ..judge import Judge
-from ..settings import CloakSettings
+from ..settings import CloakSettings, Transform
 from ..visibility import Visibility
 from .anatomy import Anatomy
 from .fields import Fields
@@ -29,6 +30,7 @@ from .retouching import Edit, Retouching
 RATE, LAST_RATE = 0.4, 0.06
 MOMENTUM = 0.6
 UPLOAD_BLUR = (0.27, 0.63)  # The range of sigmas that stands for an upload, in template units.
+UPLOAD_JPEG = Transform("jpeg", 0.45, 0.8)
 FOCUS = 8.0  # The higher, the more a step serves the encoder that is furthest from its goal.
 FORM_WEIGHT = 5.0
 ROUND_TRIP_WEIGHT, ROUND_TRIP_EVERY = 0.5, 4
@@ -101,6 +103,8 @@ class _Search:
         layer, draw = self._layer, self._rng.python
         image = self._edit(state, self._amplitude)(self._small)[None]
         posted = blur(image, self._unit * draw.uniform(*UPLOAD_BLUR))
+        if max(layer.sides) > CROP:  # What fools an encoder that sees finer detail would not last through a JPEG.
+            posted = augment(posted, [UPLOAD_JPEG], self._rng)
         excesses, leads = [], []
         for likeness, side, goal in zip(self._likenesses, layer.sides, layer.goals, strict=True):
             view = crop(posted, self._aligned, side, draw.random() < 0.5, self._rng)
