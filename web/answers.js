@@ -18,7 +18,7 @@ export function answers() {
   function show({ myopia_answers: [result] = [], myopia_doing: [doing] = [] }) {
     if (doing) root.replaceChildren(notice(doing));
     if (!result) return;
-    const bands = result.answers.flatMap((each) => [headline(each.title, each.verdict), element("p", {}, each.text)]);
+    const bands = result.answers.flatMap((each) => [headline(each.title, each.tone), element("p", {}, each.text)]);
     const buttons = result.pages.map((file, index) => element("button", { onclick: () => openPage(file) }, PAGES[index]));
     const details = element("div", { className: "myopia-text" }, result.lines.join("\n"));
     details.style.flex = `0 0 ${DETAILS_HEIGHT}`;

@@ -62,10 +62,14 @@ PHOTO_RESULTS = {
 @dataclass(frozen=True)
 class Answer:
     threat: str  # A key of QUESTIONS.
-    verdict: str
+    outcome: str  # A verdict, NOT_TESTED or AT_BEST_WEAKENED.
     headline: str
     next_step: str
     reasons: Sequence[str] = ()
+
+    @property
+    def verdict(self) -> str:
+        return INCONCLUSIVE if self.outcome == AT_BEST_WEAKENED else self.outcome
 
     @property
     def question(self) -> str:
@@ -73,7 +77,7 @@ class Answer:
 
     @property
     def title(self) -> str:
-        return f"{self.question}: {self.verdict}"
+        return f"{self.question}: {self.outcome}"
 
     def __str__(self) -> str:
         return f"{self.title}. {self.headline} Next: {self.next_step}"
@@ -157,7 +161,7 @@ def training_answer(threat: str, findings: Sequence[Finding]) -> Answer:
     if verdict != INCONCLUSIVE:
         return Answer(threat, verdict, *WORDS[threat][verdict], reasons)
     if any(each.interval and each.interval.low >= PROTECTED_BELOW for each in judgements):
-        return Answer(threat, verdict, *WORDS[threat][AT_BEST_WEAKENED], reasons)
+        return Answer(threat, AT_BEST_WEAKENED, *WORDS[threat][AT_BEST_WEAKENED], reasons)
     return Answer(threat, verdict, "This test does not settle it.", _how_to_settle(judgements), reasons)
 
 

@@ -82,7 +82,7 @@ class CheckReport:
             "format": FORMAT,
             "verdict": self.verdict,
             "advice": " ".join(map(str, self.answers)),
-            "answers": [asdict(each) for each in self.answers],
+            "answers": [asdict(each) | {"verdict": each.verdict} for each in self.answers],
             "photos": photos,
             "bands": BANDS,
             "recognisers": [each.as_dict() | {"references_left_out": left_out} for each in self.findings],

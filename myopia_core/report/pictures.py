@@ -14,7 +14,7 @@ from ..progress import smoothed
 from ..score.faces import Sighting
 from ..score.identity import Person
 from ..score.likeness import Match, Score
-from .answers import NOT_TESTED
+from .answers import AT_BEST_WEAKENED, NOT_TESTED
 from .check_report import CheckReport
 from .evidence import RUNS
 from .verdict import INCONCLUSIVE, NOT_PROTECTED, PROTECTED, WEAKENED
@@ -25,7 +25,14 @@ WIDTH = GAP + COLUMNS * (CELL + GAP)
 CAPTION_LENGTH = 23
 MOST_HEADS = 3  # In the picture. The page has them all.
 GREY = "#57606a"
-COLOURS = {PROTECTED: "#1a7f37", WEAKENED: "#9a6700", NOT_PROTECTED: "#cf222e", INCONCLUSIVE: GREY, NOT_TESTED: GREY}
+COLOURS = {
+    PROTECTED: "#1a7f37",
+    WEAKENED: "#9a6700",
+    NOT_PROTECTED: "#cf222e",
+    INCONCLUSIVE: GREY,
+    NOT_TESTED: GREY,
+    AT_BEST_WEAKENED: "#bc4c00",
+}
 CURVES = {
     "clean": "#0072b2",
     "cloaked": "#d55e00",
@@ -116,7 +123,7 @@ def report_picture(report: CheckReport) -> Tensor:
     """The answers, then one row of each run, so that a column holds one seed, then the first few faces."""
     parts = []
     for answer in report.answers:
-        parts.append(text_block([answer.title], WIDTH, 28, "white", COLOURS[answer.verdict]))
+        parts.append(text_block([answer.title], WIDTH, 28, "white", COLOURS[answer.outcome]))
         parts.append(text_block([answer.headline, f"Next: {answer.next_step}"], WIDTH, 20))
     parts += [_section(title, tiles[:: math.ceil(len(tiles) / COLUMNS)]) for title, tiles in run_rows(report)]
     parts += [_section(name, tiles) for name, tiles in head_rows(report)[:MOST_HEADS]]

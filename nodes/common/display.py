@@ -86,7 +86,7 @@ def card(headline: str, lines: Sequence[str], tone: str = "") -> dict[str, Any]:
 def answer_cards(answers: Sequence["Answer"], lines: Sequence[str], pages: Sequence[Any]) -> dict[str, Any]:
     """For web/answers.js. `pages` are the saved report and the page for a client."""
     cards = [
-        {"title": each.title, "verdict": each.verdict, "text": f"{each.headline} Next: {each.next_step}"}
+        {"title": each.title, "tone": each.outcome, "text": f"{each.headline} Next: {each.next_step}"}
         for each in answers
     ]
     return shown({"myopia_answers": [{"answers": cards, "lines": list(lines), "pages": list(pages)}]})

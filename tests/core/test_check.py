@@ -159,6 +159,13 @@ def test_clean_against_clean_is_not_protected_and_no_photos_leave_two_questions_
     assert verdicts(result) == ["not tested", "not protected", "not tested"]
 
 
+def test_an_open_question_that_is_surely_no_protection_says_so(myopia):
+    samples = memorised("of clean", "clean"), memorised("mostly her", "clean")
+    save_photo(stranger(), Path("mostly her/0.png"))
+    result = myopia("report", *samples, "--reference", "reference", "--out", "out")
+    assert result["verdict"] == "inconclusive" and result["answers"][1]["outcome"] == "at best weakened"
+
+
 def test_laundering_is_not_credited_to_the_cloak(myopia):
     """This laundering destroys the face, cloaked or not."""
     samples = memorised("of clean", "clean"), memorised("of cloaked", "cloaked")
