@@ -16,7 +16,7 @@ demo: .venv/.core
 	$(BIN)/python docs/demo.py out/demo.png
 
 test: lint .venv/.comfyui .cache/weights/.fetched $(SECOND_RECOGNISER) $(WEBUI)
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 # mypy sees the pack as ComfyUI does, as one package, and needs a name for it that Python allows.
 lint: .venv/.test

@@ -3,6 +3,22 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 
+def pytest_sessionstart(session):
+    """Unpacks the face models before there are two workers to race for them."""
+    if not hasattr(session.config, "workerinput"):
+        from support.weights import second_pack
+
+        second_pack()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests that share a ComfyUI stay on one worker, and so do those of any other file."""
+    for item in items:
+        in_host = item.path.parent.name in ("comfyui", "browser")
+        item.add_marker(pytest.mark.xdist_group("comfyui" if in_host else item.path.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def downloads(tmp_path_factory):
     """Puts the metrics' weights where their libraries look, and keeps the tests out of the user's caches."""

@@ -137,8 +137,9 @@ def checkpoint():
         weights = {
             prefix + key: each.half().contiguous() for prefix, part in parts.items() for key, each in part.items()
         }
-        save_file(weights, path.with_suffix(".part"))
-        path.with_suffix(".part").replace(path)
+        partial = path.with_suffix(f".{os.getpid()}")
+        save_file(weights, partial)
+        partial.replace(path)
     return path
 
 
