@@ -121,7 +121,7 @@ class LaunderSettings(Options):
 
 
 DEFAULT_LAUNDRY = "upload"
-LAUNDRY_HELP = "upload is a social site and a crop. determined adds noise, filtering and purification."
+LAUNDRY_HELP = "The preset upload is a social site and a crop. determined adds noise, filtering and purification."
 LAUNDRIES = {
     "upload": LaunderSettings(longest_side=2048, resize=0.9, jpeg=75, crop=0.06),
     "determined": LaunderSettings(longest_side=2048, resize=0.9, jpeg=75, crop=0.06, noise=4.0, filter=32, purify=0.1),
