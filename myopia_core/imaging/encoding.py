@@ -14,6 +14,7 @@ from .formats import Format
 from .tensors import require_image, rgb_levels, size_of, to_levels, to_pil, visible_levels
 
 LEAST_KEPT = 0.75
+DROWNING = 3  # A codec's error of more than this many times the cloak matches it by chance, so less of it counts.
 CELL = 16  # changes that are nearer than this are one head's cloak
 LONGEST_SIDES = {"jpeg": 65500, "webp": 16383}
 
@@ -30,13 +31,14 @@ def kept_share(original: Tensor, cloaked: Tensor, decoded: Tensor) -> float:
     before, after, posted = map(visible_levels, (original, cloaked, decoded))
     changed = functional.max_pool2d((before != after).any(0, keepdim=True).half(), CELL, ceil_mode=True)
     _, _, boxes, _ = cv2.connectedComponentsWithStats(changed[0].byte().numpy())
-    sums = []
+    heads = []  # The size of each one's cloak, and the share of it that is kept.
     for left, top, width, height, _ in (CELL * boxes[1:]).tolist():
         base, *others = (each[:, top : top + height, left : left + width].float() for each in (before, after, posted))
         cloak, found = (each.sub_(base) for each in others)
-        sums.append(((cloak * found).sum(), cloak.square().sum()))
-    largest = max((float(whole) for _, whole in sums), default=0)
-    return min((float(found / whole) for found, whole in sums if 100 * whole > largest), default=0)
+        size, error = float(cloak.norm()), float(found.dist(cloak))
+        heads.append((size, float((cloak * found).sum()) / max(size, error / DROWNING) ** 2))
+    largest = max((size for size, _ in heads), default=0)
+    return min((share for size, share in heads if 10 * size > largest), default=0)
 
 
 def encode(photo: Photo, chosen: Format) -> bytes:

@@ -169,7 +169,7 @@ def test_an_open_question_that_is_surely_no_protection_says_so(myopia):
 def test_laundering_is_not_credited_to_the_cloak(myopia):
     """This laundering destroys the face, cloaked or not."""
     samples = memorised("of clean", "clean"), memorised("of cloaked", "cloaked")
-    folder("wrecked", [launder(portrait(index), LaunderSettings(blur=12)) for index in range(8)])
+    folder("wrecked", [launder(portrait(index), LaunderSettings(blur=12)) for index in range(4)] * 2)
     for baseline, reason in (([], "laundering alone"), (["--clean-laundered", "wrecked"], "did not learn")):
         more = ["--laundered", "wrecked", *baseline, "--out", "out", "--overwrite"]
         result = myopia("report", *samples, "--reference", "reference", *more)

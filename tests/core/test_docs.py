@@ -19,7 +19,20 @@ from support.photos import portrait
 from support.pipelines import tiny_backbone
 from support.quick import READY, WEAK
 
-SHORT_ATTACK = ["--steps", "1", "--size", "64", "--samples", "4", "--sampler-steps", "1"]
+# There are only two recognisers to serve as three packs, so the check finds none of them independent.
+SHORT_ATTACK = [
+    "--steps",
+    "1",
+    "--size",
+    "64",
+    "--samples",
+    "1",
+    "--sampler-steps",
+    "1",
+    "--anyway",
+    "--launder",
+    "none",
+]
 
 
 def blocks(page, language):

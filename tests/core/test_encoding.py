@@ -137,6 +137,14 @@ def test_an_alpha_channel_that_shows_the_face_is_refused(backbone, face_model):
         Protector(backbone, QUICK, face_model=face_model)(torch.cat([photo, photo.mean(0, keepdim=True)]))
 
 
+def test_a_faint_cloak_is_not_kept_by_a_codec_whose_own_damage_resembles_it():
+    original = cat(128, 256)
+    wrecked = decode(io.BytesIO(encode(Photo(original), Format("jpeg", 5)))).pixels
+    cloaked = quantise(original.lerp(wrecked, 0.05))
+    assert kept_share(original, cloaked, cloaked) == pytest.approx(1)
+    assert kept_share(original, cloaked, wrecked) < LEAST_KEPT
+
+
 def test_what_a_lossy_file_keeps_is_that_of_the_head_that_lost_most():
     def kept(cloaked):
         return kept_share(original, cloaked, decode(io.BytesIO(encode(Photo(cloaked), Format("jpeg", 30)))).pixels)

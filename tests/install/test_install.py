@@ -11,7 +11,7 @@ import pytest
 from myopia_core.dependencies import dependencies
 from myopia_core.photos import save_photo
 from support import CACHE, ROOT
-from support.photos import face
+from support.photos import portrait
 from support.quick import READY, flags
 
 needs_webui = pytest.mark.skipif(
@@ -59,7 +59,7 @@ def test_the_package_cloaks_from_outside_the_checkout(source, tmp_path):
         run(*pip, "wheel", "--no-deps", "./copy")
         [wanted] = tmp_path.glob("*.whl")
     run(*pip, "install", "--no-deps", "--target", "site", wanted)
-    save_photo(face(), tmp_path / "me.png")
+    save_photo(portrait(), tmp_path / "me.png")
     # Without `site`, the checkout's own editable install is out of reach, and its libraries are on the path.
     paths = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])}
     protect = ["protect", "me.png", "--out", "out", *flags(READY), "--json"]
