@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..faces.detector import places_of
 from ..faces.encoder import Encoder, on_scale_of
 from ..faces.face import Face, head_window
 from ..faces.model import FaceModel
@@ -35,11 +36,8 @@ class Judge:
     def readings(self, before: NDArray, after: NDArray, face: Face, scale: float) -> list[Reading]:
         """Gives each encoder's likeness of a head to what it was: the worse of as it is and uploaded at `scale`."""
         assert self.model is not None
-        views = []
-        for picture in (after, uploaded(after, scale)):
-            # A cloak may hide a face from our detector and not from another, so its known place always counts.
-            places = [replace(face, picture=picture.shape[:2]), self.model.detector.found_again(picture, face)]
-            views += [(picture, place) for place in places if place]
+        pictures = after, uploaded(after, scale)
+        views = [(picture, place) for picture in pictures for place in places_of(self.model.detector, picture, face)]
         readings = []
         for encoder in self.encoders:
             person = encoder.embed(before, replace(face, picture=before.shape[:2]))

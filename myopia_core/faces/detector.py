@@ -134,6 +134,14 @@ class Detector:
         return replace(face, score=float(np.mean([each.score if each else 0 for each in votes])))
 
 
+def places_of(detector: Detector, rgb: NDArray, face: Face) -> list[Face]:
+    """Returns where to read a face in a changed copy of its picture: at its known place, and where it is found anew.
+
+    A cloak may hide a face from our detector and not from another, so the known place always counts.
+    """
+    return [place for place in (replace(face, picture=rgb.shape[:2]), detector.found_again(rgb, face)) if place]
+
+
 def _degrees_apart(first: float, second: float) -> float:
     return abs((first - second + 180) % 360 - 180)
 

@@ -1,7 +1,6 @@
 """Sets of photos that are read one at a time: thirty from a phone would take 4.4 GB as tensors."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -21,7 +20,3 @@ class Lazy(Sequence[Tensor]):
 
     def __getitem__(self, index: Any) -> Any:
         return Lazy(self._loaders[index]) if isinstance(index, slice) else self._loaders[index]()
-
-
-def picked(photos: Sequence[Tensor], indices: Iterable[int]) -> Lazy:
-    return Lazy(partial(photos.__getitem__, index) for index in indices)

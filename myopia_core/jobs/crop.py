@@ -39,10 +39,11 @@ def crop_heads(
     searched = {pair.cloaked: pair.clean for pair in paired(originals, photos)} if originals else {}
 
     def crop(source: Source, watch: Callback) -> T:
-        found = person.among(all_sightings(model, searched.get(source, source).read().values))
+        photo = source.read().values
+        found = person.among(all_sightings(model, searched[source].read().values if originals else photo))
         if not found:
             raise MyopiaError(NOT_THERE if originals else NOT_THERE + IF_CLOAKED)
-        return keep(source, head_crop(source.read().values, found.face))
+        return keep(source, head_crop(photo, found.face))
 
     return each_photo(photos, crop, callback)
 

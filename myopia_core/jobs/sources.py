@@ -12,7 +12,6 @@ from ..cloak.choice import FaceChoice
 from ..digests import digest
 from ..errors import MyopiaError
 from ..imaging.decoding import Photo, decode, is_photo
-from ..imaging.lazy import Lazy
 from ..imaging.tensors import to_floats, visible_levels
 from ..photos import SUFFIXES, load_photo
 
@@ -81,10 +80,6 @@ class Album:
     @property
     def files(self) -> list[Path]:
         return [each.file for each in self.sources if each.file]
-
-    @property
-    def photos(self) -> Lazy:
-        return Lazy(each.pixels for each in self.sources)
 
 
 def find_album(paths: Iterable[Path], *, skipping: Collection[Path] = (), deep: bool = True) -> Album:

@@ -59,14 +59,13 @@ class Finding:
     ) -> "Finding":
         """`samples` has the faces in each sample of each run. With no `person`, each face is compared with itself."""
         encoder = recogniser.encoder
-        identities = [
-            person.known_to(encoder) if person else Identity(encoder, each.views["clean"]) for each in appearances
-        ]
+        known = person.known_to(encoder) if person else None
+        identities = [known or Identity(encoder, each.views["clean"]) for each in appearances]
         photos = {
             view: Score([who.match(each.views[view]) for who, each in zip(identities, appearances, strict=True)])
             for view in (appearances[0].views if appearances else ())
         }
-        runs = {name: person.known_to(encoder).score(faces) for name, faces in samples.items() if person}
+        runs = {name: known.score(faces) for name, faces in samples.items() if known}
         posted = {}
         for name in (each for each in runs if appearances and each != "untrained"):
             view = "cloaked" if name in BASELINES else "clean"

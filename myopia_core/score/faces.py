@@ -6,6 +6,7 @@ import cv2
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..faces.detector import places_of
 from ..faces.encoder import Encoder
 from ..faces.face import Face, head_window
 from ..faces.model import FaceModel
@@ -46,8 +47,5 @@ def all_sightings(model: FaceModel, image: Tensor) -> list[Sighting]:
 
 
 def sightings_at(model: FaceModel, rgb: NDArray, face: Face) -> list[Sighting]:
-    """Reads a changed copy of a picture at a face's known place, and also as a detector finds the face there anew.
-
-    A cloak may hide a face from our detector and not from another, so the known place always counts.
-    """
-    return [Sighting(rgb, place) for place in (face, model.detector.found_again(rgb, face)) if place]
+    """Reads a known face in a changed copy of its picture."""
+    return [Sighting(rgb, place) for place in places_of(model.detector, rgb, face)]
