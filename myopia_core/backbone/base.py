@@ -27,8 +27,9 @@ class Autoencoder:
     device: torch.device
     dtype: torch.dtype
     channels: int
-    scale: float
-    shift: float = 0.0
+    scale: float | Tensor  # A tensor has a value for each channel, as [C, 1, 1].
+    shift: float | Tensor = 0.0
+    downscale: int = DOWNSCALE  # The side of the square of pixels that one latent stands for.
 
     def encode(self, images: Tensor) -> Tensor:
         pixels = (images.to(self.device) * 2 - 1).to(self.dtype).contiguous()
@@ -51,6 +52,8 @@ class Backbone(Protocol):
     #: The side of the square images that the model was trained on.
     native_size: int
     lora_names: LoraNames
+    #: Whether gradients pass through the denoiser. Without them it cannot be trained, and the cloak's is distilled.
+    differentiable: bool
 
     @property
     def networks(self) -> dict[str, nn.Module]:

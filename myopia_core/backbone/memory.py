@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ..errors import MyopiaError
-from .base import DOWNSCALE, Autoencoder, Backbone
+from .base import Autoencoder, Backbone
 
 T = TypeVar("T")
 GB = 2**30
@@ -94,7 +94,7 @@ def denoiser_bytes(backbone: Backbone, side: int) -> int:
     fork, device = backbone.fork(), backbone.vae.device
     with torch.no_grad():
         condition = fork.condition("", (side, side))
-    noisy = torch.zeros(1, fork.vae.channels, side // DOWNSCALE, side // DOWNSCALE, device=device)
+    noisy = torch.zeros(1, fork.vae.channels, side // fork.vae.downscale, side // fork.vae.downscale, device=device)
     t = torch.zeros(1, dtype=torch.long, device=device)
     return saved_bytes(fork.networks["unet"].requires_grad_(), lambda: fork.denoise(noisy, t, condition))
 

@@ -123,6 +123,8 @@ def _remembering(t5: Any) -> nn.Module:
 class DiffusersBackbone:
     """Works on frozen twins of the pipeline's networks, on the device and in the precision that they already have."""
 
+    differentiable = True
+
     def __init__(self, pipeline: Any, name: str) -> None:
         self.name = name
         self._family = family_of(type(pipeline).__name__)

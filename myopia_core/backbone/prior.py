@@ -52,6 +52,7 @@ class PriorBackbone:
     name = "the built-in prior (an approximation of Stable Diffusion 1.x and 2.x)"
     multiple = DOWNSCALE
     native_size = 512
+    differentiable = True
 
     def __init__(self, vae: Autoencoder) -> None:
         if not is_sd_vae(vae):

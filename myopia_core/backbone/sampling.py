@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..imaging.tensors import Size
 from ..progress import Callback, Progress, silent
-from .base import DOWNSCALE, Backbone, Condition
+from .base import Backbone, Condition
 from .memory import Plan, plans, within_memory
 from .randomness import RandomSource
 
@@ -18,7 +18,7 @@ def usual_guidance(backbone: Backbone) -> float:
 
 def starting_noise(backbone: Backbone, size: Size, seeds: Iterable[int]) -> Tensor:
     """A batch of unit noise for images of this size. Each item depends on its own seed alone."""
-    shape = backbone.vae.channels, size[0] // DOWNSCALE, size[1] // DOWNSCALE
+    shape = backbone.vae.channels, size[0] // backbone.vae.downscale, size[1] // backbone.vae.downscale
     return torch.stack([RandomSource(seed, backbone.vae.device).normal(*shape) for seed in seeds])
 
 

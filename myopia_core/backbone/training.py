@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..imaging.tensors import Size
-from .base import DOWNSCALE, Backbone, Condition, denoising_loss
+from .base import Backbone, Condition, denoising_loss
 from .guard import GradientGuard
 from .randomness import RandomSource
 
@@ -19,10 +19,6 @@ Batch = TypeVar("Batch")
 class Example:
     latents: Tensor  # [B, C, h, w]
     prompt: str
-
-    @property
-    def size(self) -> Size:
-        return self.latents.shape[2] * DOWNSCALE, self.latents.shape[3] * DOWNSCALE
 
 
 class Prompts:
@@ -61,12 +57,13 @@ class DenoisingLoss:
 
         The draws of noise and timestep do not depend on `at_once`.
         """
-        count = len(example.latents)
+        count, _, height, width = example.latents.shape
+        size = height * self._backbone.vae.downscale, width * self._backbone.vae.downscale
         t = self._rng.integers(len(self._backbone.schedule), count)
         noise = self._rng.normal(*example.latents.shape)
         pieces = (each.split(at_once or count) for each in (example.latents, noise, t))
         for latents, draw, time in zip(*pieces, strict=True):
-            condition = self._condition(example.prompt, example.size)
+            condition = self._condition(example.prompt, size)
             yield denoising_loss(self._backbone, latents, draw, time, condition).sum() / count
 
 

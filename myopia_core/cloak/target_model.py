@@ -32,14 +32,14 @@ class TargetModel:
 
     def __init__(self, backbone: Backbone, settings: CloakSettings, seed: int) -> None:
         self.backbone, self._settings, self._seed = backbone, settings, seed
-        self.learns = bool(
-            backbone.networks and settings.surrogate_steps and (settings.surrogate_rate or settings.text_rate)
-        )
+        trainable = backbone.networks and backbone.differentiable
+        self.learns = bool(trainable and settings.surrogate_steps and (settings.surrogate_rate or settings.text_rate))
+        self._distilled = settings.gradient == "distilled" or not backbone.differentiable
         self._prompts = Prompts(backbone)
         self._references: list[Example] = []
         self._class_images: list[Example] = []
-        self._encoder_bytes = by_area(partial(encoder_bytes, backbone.vae), 16)
-        differentiated = backbone.networks and (self.learns or settings.gradient == "exact")
+        self._encoder_bytes = by_area(partial(encoder_bytes, backbone.vae), 2 * backbone.vae.downscale)
+        differentiated = backbone.networks and (self.learns or not self._distilled)
         self._denoiser_bytes = by_area(partial(denoiser_bytes, backbone), 64) if differentiated else lambda pixels: 0.0
 
     def working_size(self, photo: Size) -> Size:
@@ -49,7 +49,7 @@ class TargetModel:
         """With no recomputation."""
         height, width = self.working_size(photo)
         parts = self._encoder_bytes(height * width), self._denoiser_bytes(height * width)
-        return PICTURE_BYTES * height * width + (sum(parts) if self._settings.gradient == "exact" else max(parts))
+        return PICTURE_BYTES * height * width + (max(parts) if self._distilled else sum(parts))
 
     def add_reference(self, photo: Tensor) -> None:
         """A clean RGB photo of the person."""
@@ -76,7 +76,7 @@ class TargetModel:
             latents = backbone.vae.encode(augment(view, settings.eot, rng))
             t = half_normal_timestep(len(backbone.schedule), rng)
             draw = rng.normal(*latents.shape)
-            return denoising_loss(backbone, latents, draw, t, condition, settings.gradient == "distilled").sum()
+            return denoising_loss(backbone, latents, draw, t, condition, self._distilled).sum()
 
         return loss
 

@@ -140,6 +140,8 @@ def _remembering(encode: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 class ComfyBackbone:
+    differentiable = True
+
     def __init__(self, model: Any, clip: Any, vae: Any) -> None:
         family = type(model.model.model_config).__name__
         self.name = _name_of(model, family)
