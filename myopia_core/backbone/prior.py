@@ -1,38 +1,32 @@
-"""The built-in prior: the real Stable Diffusion VAE with the best linear denoiser for face latents.
+"""The built-in prior: a real VAE with the best linear denoiser for its latents.
 
 It takes latents to be Gaussian, with a covariance between the channels for each spatial frequency. The best denoiser
-for that is a Wiener filter. It approximates the UNet at the high noise levels that MYOPIA samples, and nowhere else.
+for that is a Wiener filter. It approximates a model at the high noise levels that MYOPIA samples, and nowhere else.
 """
 
 import json
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from ..errors import MyopiaError
 from ..imaging.dct import dct_matrix
 from ..imaging.tensors import Size
-from .base import DOWNSCALE, Autoencoder, Condition
+from .base import Autoencoder, Condition
 from .lora import LoraNames
+from .prior_statistics import frequency_bands, statistics_of
 from .schedule import Schedule
 
 VAE_NAME = "stabilityai/sd-vae-ft-mse"
 SD_SCALE = 0.18215
 STATISTICS = Path(__file__).with_name("prior.json")
-BANDS_TO_NYQUIST = 64
 
 
 @cache
-def _statistics() -> dict[str, list]:
+def _shipped() -> dict[str, list]:
     return json.loads(STATISTICS.read_text())
-
-
-def frequency_bands(height: int, width: int) -> Tensor:
-    """The radial band of each DCT coefficient of a latent of this size."""
-    radius = torch.hypot(torch.arange(height)[:, None] / height, torch.arange(width) / width)
-    return (radius * BANDS_TO_NYQUIST).round().long()
 
 
 @torch.no_grad()
@@ -44,47 +38,68 @@ def signature(vae: Autoencoder) -> Tensor:
 
 def is_sd_vae(vae: Autoencoder) -> bool:
     """Whether this VAE encodes into the latent space of SD 1.x and 2.x, as their fine-tuned VAEs do too."""
-    expected = torch.tensor(_statistics()["signature"])
+    expected = torch.tensor(_shipped()["signature"])
     return vae.channels == expected.shape[1] and bool((signature(vae) - expected).norm() < 0.3 * expected.norm())
 
 
+def _rows_of_bands(bands: Tensor, count: int) -> tuple[Tensor, int]:
+    """Lays coefficients out in a table with a row for each band. Returns each one's place in it, and its width."""
+    ranks = (bands == torch.arange(count)[:, None]).cumsum(1).gather(0, bands[None])[0]
+    width = int(ranks.max())
+    return bands * width + ranks - 1, width
+
+
 class PriorBackbone:
-    name = "the built-in prior (an approximation of Stable Diffusion 1.x and 2.x)"
-    multiple = DOWNSCALE
-    native_size = 512
+    """Takes any VAE, whatever its scale and shift: `vae` is that VAE on the prior's own scale.
+
+    The VAE of SD 1.x and 2.x has statistics that were fitted on portraits. Any other's are fitted on its first use.
+    """
+
     differentiable = True
 
     def __init__(self, vae: Autoencoder) -> None:
-        if not is_sd_vae(vae):
-            raise MyopiaError(
-                "The built-in prior needs the VAE of Stable Diffusion 1.x or 2.x, and this is another. "
-                "Use that VAE, or give the model that this one belongs to."
-            )
-        self.vae = vae
+        unscaled = replace(vae, scale=1.0, shift=0.0)
+        if is_sd_vae(unscaled):
+            self.name = "the built-in prior (an approximation of Stable Diffusion 1.x and 2.x)"
+            self.native_size, scale = 512, SD_SCALE
+            statistics = {key: torch.tensor(value) for key, value in _shipped().items()}
+        else:
+            self.name = "the built-in prior (an approximation of the models that use this VAE)"
+            statistics = statistics_of(unscaled)
+            self.native_size, scale = 1024, float(statistics["scale"])
+        self._mean = statistics["mean"].view(-1, 1, 1)
+        self._variances, self._axes = torch.linalg.eigh(statistics["covariance"])
+        self.vae = replace(unscaled, scale=scale)
+        self.multiple = vae.downscale
         self.schedule = Schedule.stable_diffusion(vae.device)
         self.lora_names = LoraNames()
         self.networks: dict[str, nn.Module] = {}
 
     def condition(self, prompt: str, size: Size) -> Condition:
         """The prior reads no prompt: its condition is the Gaussian, laid out for this size."""
-        height, width = size[0] // DOWNSCALE, size[1] // DOWNSCALE
-        variances, axes = torch.linalg.eigh(torch.tensor(_statistics()["covariance"]))
-        bands = frequency_bands(height, width).clamp(max=len(axes) - 1)
+        height, width = size[0] // self.vae.downscale, size[1] // self.vae.downscale
+        bands = frequency_bands(height, width).clamp(max=len(self._axes) - 1)
+        places, longest = _rows_of_bands(bands.flatten(), len(self._axes))
         gaussian = {
-            "mean": torch.tensor(_statistics()["mean"]).view(-1, 1, 1),
-            "variances": variances[bands].movedim(-1, 0),
-            "axes": axes[bands],
+            "mean": self._mean,
+            "variances": self._variances.T.clamp(min=0)[..., None].expand(-1, -1, longest),
+            "axes": self._axes,
+            "places": places,
             "rows": dct_matrix(height),
             "columns": dct_matrix(width),
         }
         return {key: value[None].to(self.vae.device) for key, value in gaussian.items()}
 
     def denoise(self, noisy: Tensor, t: Tensor, condition: Condition) -> Tensor:
-        mean, variances, axes, rows, columns = (value[0] for value in condition.values())
+        mean, variances, axes, places, rows, columns = (value[0] for value in condition.values())
         signal, noise = self.schedule.levels(t)
-        spectrum = torch.einsum("hwck,bchw->bkhw", axes, rows @ (noisy - signal * mean) @ columns.T)
-        spectrum = spectrum * signal * variances / (signal**2 * variances + noise**2)
-        return mean + rows.T @ torch.einsum("hwck,bkhw->bchw", axes, spectrum) @ columns
+        spectrum = rows @ (noisy - signal * mean) @ columns.T
+        table = spectrum.new_zeros(len(spectrum), *variances.shape).flatten(2)
+        table[..., places] = spectrum.flatten(2)
+        components = torch.einsum("fck,bcfn->bkfn", axes, table.view(-1, *variances.shape))
+        components = components * signal * variances / (signal**2 * variances + noise**2)
+        filtered = torch.einsum("fck,bkfn->bcfn", axes, components).flatten(2)[..., places]
+        return mean + rows.T @ filtered.view_as(spectrum) @ columns
 
     def fork(self) -> "PriorBackbone":
         return self  # there is nothing to train
