@@ -12,7 +12,9 @@ from .randomness import RandomSource
 
 Layer = nn.Linear | nn.Conv2d
 # Layers by the names that diffusers, transformers and ComfyUI give them.
-TRANSFORMER_LAYERS = re.compile(r"(blocks|layers)\.\d+\..*(attn|ff|mlp|linear[12]$)|block.*\.proj_(in|out)$")
+TRANSFORMER_LAYERS = re.compile(
+    r"(blocks|layers|refiner)\.\d+\..*(attn|attention\.|ff|feed_forward|mlp|linear[12]$)|block.*\.proj_(in|out)$"
+)
 RESIDUAL_LAYERS = re.compile(
     r"resnets\.|samplers\.|(in|out|emb)_layers\.|skip_connection$|_blocks\.\d+\.\d\.(op|conv)$"
 )
