@@ -97,7 +97,7 @@ def attack_runs(
     """Makes each run when it is asked for: the clean one, the untrained model's, and then the rest."""
     settings, seed = settle(backbone, plan.attack.attacker), plan.attack.seed
     sets = _training_sets(plan, backbone)
-    attacker = model_digest(backbone, settings.train_prompt), settings, seed
+    attacker = model_digest(backbone, settings.captions[0]), settings, seed
     timetable = Timetable(callback, len(sets) + SAMPLING_SHARE)
 
     def trained(photos: Sequence[Tensor]) -> Run:

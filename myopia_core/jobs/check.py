@@ -101,6 +101,8 @@ class Check:
         if not attack.settings.anyway:
             self._require_verdict_possible(attack)
         own = self._own_laundering(laundered_clean, laundered_cloaked) if laundered_clean or laundered_cloaked else []
+        for group in filter(None, (shots, own)):
+            attack.attacker.captions_for(len(group))
         return PlannedAttack(attack, shots, own)
 
     def _require_verdict_possible(self, attack: Attack) -> None:

@@ -51,13 +51,14 @@ def _tokens(fork: Backbone, table: nn.Module, prompt: str) -> set[int]:
 
 
 def textual_inversion(fork: Backbone, key: str, settings: ProbeSettings, rng: RandomSource) -> Trainable:
-    """Learns the embeddings of the tokens that the training prompt has and the class prompt lacks."""
+    """Learns the embeddings of the tokens that every caption has and the class prompt lacks."""
     if key == "unet":
         return Trainable()
     [(name, table)] = (each for each in fork.networks[key].named_modules() if each[0].endswith("token_embedding"))
-    words = _tokens(fork, table, settings.train_prompt) - _tokens(fork, table, settings.class_prompt)
+    shared = set.intersection(*(_tokens(fork, table, each) for each in settings.captions))
+    words = shared - _tokens(fork, table, settings.class_prompt)
     if not words:
-        raise MyopiaError("Textual Inversion needs a word in the training prompt that the class prompt lacks.")
+        raise MyopiaError("Textual Inversion needs a word that every caption has and the class prompt lacks.")
     tokens = torch.tensor(sorted(words), device=table.weight.device)
     offsets = nn.Parameter(torch.zeros(len(tokens), table.weight.shape[1], device=tokens.device))
 

@@ -2,9 +2,9 @@
 
 import gc
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -21,10 +21,10 @@ from ..imaging.tensors import quantise
 from ..options import SEED
 from ..progress import Callback, Progress, part, silent
 from .class_images import class_latents
-from .crops import training_crops
 from .memory import fitting_plans
 from .methods import METHODS, Trainable
 from .settings import SMALL_BATCH, SMALL_DENOISER, SMALL_GUIDANCE, ProbeSettings
+from .training_set import Entry, batches, encoded
 
 SAMPLING_BATCH = 4
 LOOK_EVERY = 100  # steps between looks at whether gradients are usable
@@ -93,15 +93,12 @@ def probe(
     total = before + training + (per_sample + 4) * settings.samples * len(settings.prompt_list)
 
     def attempt(plan: Plan) -> tuple[Backbone, dict[str, Trainable], list[float]]:
-        fork, rng, encoded = backbone.fork(), RandomSource(seed, backbone.vae.device), []
+        fork, rng = backbone.fork(), RandomSource(seed, backbone.vae.device)
         trained = {key: METHODS[settings.recipe.trains](fork, key, settings, rng) for key in fork.networks}
-        for photo in photos:
-            callback(Progress(0))
-            crops = training_crops(photo, settings.size, settings.crops == "random", rng.python)
-            encoded.append([fork.vae.encode(crop[None]) for crop in crops])
+        entries = encoded(fork, photos, settings, rng.python, callback)
         prior = class_latents(backbone, settings, cache, part(callback, 0, total, before)) if classes else None
         watch = part(callback, before, total, training)
-        return fork, trained, _train(fork, trained, encoded, prior, settings, plan, rng, watch)
+        return fork, trained, _train(fork, trained, entries, prior, settings, plan, rng, watch)
 
     fork, trained, losses = within_memory(attempt, choices)
     samples = generate(fork, settings, seed, part(callback, before + training, total, total - before - training))
@@ -111,14 +108,13 @@ def probe(
 def _train(
     fork: Backbone,
     trained: dict[str, Trainable],
-    encoded: list[list[Tensor]],
+    entries: Sequence[Entry],
     prior: Tensor | None,
     settings: ProbeSettings,
     plan: Plan,
     rng: RandomSource,
     callback: Callback,
 ) -> list[float]:
-    """`encoded` has the latents of each photo's crops."""
     recipe = settings.recipe
     groups = [
         (each.parameters, settings.rate * (1 if key == "unet" else recipe.text_share))
@@ -126,24 +122,24 @@ def _train(
         if each.parameters
     ]
     prompts = None if recipe.text_share else Prompts(fork)
-    loss = partial(DenoisingLoss(fork, prompts, rng), at_once=plan.batch)
-    trainer = Trainer[Example](loss, groups, rng.device, average=recipe.average)
+    denoising = DenoisingLoss(fork, prompts, rng)
+
+    def loss(batch: Sequence[Example]) -> Iterator[Tensor]:
+        for example in batch:
+            share = len(example.latents) / settings.batch
+            yield from (share * each for each in denoising(example, plan.batch))
+
+    trainer = Trainer(loss, groups, rng.device, average=recipe.average)
     losses: list[Tensor] = []
 
     def curve() -> list[float]:
         return [each for each in torch.stack(losses).tolist() if math.isfinite(each)]
 
-    queue: list[list[Tensor]] = []
-    for step in range(1, settings.steps + 1):
-        while len(queue) < settings.batch:  # shuffled epochs
-            queue += rng.python.sample(encoded, len(encoded))
-        batch = [crops[int(rng.python.random() * len(crops))] for crops in queue[: settings.batch]]
-        del queue[: settings.batch]
+    for step, batch in enumerate(islice(batches(entries, settings, rng.python), settings.steps), 1):
         others = None
         if prior is not None:
-            others = Example(prior[rng.integers(len(prior), settings.batch)], settings.class_prompt)
-        uncaptioned = recipe.caption_dropout and rng.python.random() < recipe.caption_dropout
-        losses.append(trainer.step(Example(torch.cat(batch), "" if uncaptioned else settings.train_prompt), others))
+            others = [Example(prior[rng.integers(len(prior), settings.batch)], settings.class_prompt)]
+        losses.append(trainer.step(batch, others))
         if step % LOOK_EVERY == 0 or step == settings.steps:
             trainer.guard.successes()
         callback(Progress(step / settings.steps, losses=curve))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..errors import MyopiaError
-from ..options import CAPTION, CLASS_PROMPT, PROMPT, Options, option
+from ..options import CLASS_PROMPT, PROMPT, Options, option
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Recipe:
     scale: float = 1.0  # A LoRA's alpha, as a share of its rank.
     convolutions: bool = False  # A LoRA adapts the residual blocks too.
     crops: str = "random"
+    buckets: tuple[int, ...] = ()  # Each photo is also trained on at those of these sides that are under `size`.
     caption_dropout: float = 0.0  # The share of steps that have an empty caption.
     average: float = 0.0  # The decay of a moving average of the weights, which is then sampled in their place.
 
@@ -38,7 +39,7 @@ RECIPES = {
     ),
     # The example in sd-scripts' guide to train_network.py, with the alpha that it advises and the script's own steps.
     "kohya": Recipe(steps=1600, batch=1, rate=1e-4, small_rate=2e-3, text_share=1, rank=16, scale=0.5, crops="centre"),
-    # ai-toolkit's train_lora_flux_24gb.yaml, at one resolution.
+    # ai-toolkit's train_lora_flux_24gb.yaml.
     "ai-toolkit": Recipe(
         steps=2000,
         batch=1,
@@ -47,10 +48,15 @@ RECIPES = {
         text_share=0,
         rank=16,
         crops="centre",
+        buckets=(512, 768, 1024),
         caption_dropout=0.05,
         average=0.99,
     ),
 }
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +82,7 @@ class ProbeSettings(Options):
         "random crops and flips the photos; centre takes one crop, as the paper does; auto is the method's own way.",
         choices=("auto", "random", "centre"),
     )
-    train_prompt: str = option(CAPTION.default, CAPTION.help)
+    train_prompt: str = option(PROMPT, "The caption of every training photo, or a line for each photo in turn.")
     class_prompt: str = option(
         CLASS_PROMPT, "The caption of the class images. Textual Inversion learns the words that it lacks."
     )
@@ -93,7 +99,21 @@ class ProbeSettings(Options):
 
     @property
     def prompt_list(self) -> list[str]:
-        return [line.strip() for line in self.prompts.splitlines() if line.strip()]
+        return _lines(self.prompts)
+
+    @property
+    def captions(self) -> list[str]:
+        return _lines(self.train_prompt) or [""]
+
+    def captions_for(self, photos: int) -> list[str]:
+        """Returns the caption of each photo."""
+        captions = self.captions
+        if len(captions) not in (1, photos):
+            raise MyopiaError(
+                f"train_prompt has {len(captions)} lines, but the photos to train on number {photos}. "
+                "Give one line for them all, or one for each."
+            )
+        return captions * (photos // len(captions))
 
     @property
     def recipe(self) -> Recipe:

@@ -117,6 +117,7 @@ def test_what_rules_out_a_verdict_is_refused_before_a_model_is_loaded(check, mon
     assert "a training photo" in check(references=("--reference", "clean"), refused=True)
     assert "is in none of the clean photos" in check(references=("--reference", "someone"), refused=True)
     assert "One photo cannot" in check(references=(), refused=True)
+    assert "train_prompt has 2 lines" in check("--train-prompt", "one\ntwo", "--anyway", refused=True)
     assert "needs two photos" in check("--clean-share", 0.5, refused=True)
     assert "No recogniser here can vouch" in check("--optimised-against", face_pack(), refused=True)
 

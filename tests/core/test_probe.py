@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from itertools import product
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from myopia_core.probe import class_images
 from myopia_core.probe.crops import training_crops
 from myopia_core.probe.probe import generate, probe, settle
 from myopia_core.probe.settings import RECIPES, ProbeSettings
+from myopia_core.probe.training_set import batches, encoded
 from myopia_core.progress import silent
 from support.photos import cat, digest, face
 from support.pipelines import tiny_backbone, tiny_pipeline
@@ -79,6 +81,24 @@ def test_a_trainers_recipe_adapts_what_that_trainer_does_and_its_file_samples_th
     assert distance(loaded, probed.samples) < 0.1 * distance(untrained, probed.samples)
 
 
+def test_each_photo_keeps_its_caption_in_every_bucket(backbone, monkeypatch):
+    recipe = replace(RECIPES["ai-toolkit"], buckets=(32, 64, 1024), caption_dropout=0)
+    monkeypatch.setitem(RECIPES, "ai-toolkit", recipe)
+    settings = settle(backbone, replace(QUICK, method="ai-toolkit", train_prompt="a face\n\na cat\n", batch=4))
+    draw = random.Random(0)
+    epoch = next(batches(encoded(backbone, PHOTOS, settings, draw, silent), settings, draw))
+    assert len(epoch) == 4
+    for (photo, caption), side in product(zip(PHOTOS, ("a face", "a cat"), strict=True), (32, 64)):
+        [crop] = training_crops(photo, side, False, draw)
+        latents = backbone.vae.encode(crop[None])
+        assert [each.prompt for each in epoch if torch.equal(each.latents, latents)] == [caption]
+
+
+def test_captions_must_be_one_or_as_many_as_the_photos(backbone, tmp_path):
+    with pytest.raises(MyopiaError, match="3 lines, but the photos to train on number 2"):
+        probe(backbone, PHOTOS, replace(QUICK, train_prompt="a\nb\nc"), cache=tmp_path)
+
+
 def test_a_trainer_with_an_average_ends_on_it():
     weight, seen = torch.nn.Parameter(torch.zeros(1)), []
     trainer = Trainer(lambda goal: [(weight - goal).square().sum()], [([weight], 0.1)], weight.device, average=0.5)
@@ -113,7 +133,7 @@ def test_diffusers_loads_the_lora_of_a_flow_model(family, tmp_path):
 
 
 def test_textual_inversion_learns_only_the_new_word(backbone, tmp_path):
-    settings = replace(QUICK, method="textual_inversion", train_prompt="a z man", class_prompt="a man")
+    settings = replace(QUICK, method="textual_inversion", train_prompt="a z man x\na z man y", class_prompt="a man")
     trained = probe(backbone, PHOTOS, settings, cache=tmp_path).trained
     [change] = trained["te"].changes().values()
     assert change.any(1).nonzero().flatten().tolist() == [51] and not trained["unet"].changes()  # "z" ending a word
