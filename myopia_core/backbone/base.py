@@ -52,7 +52,7 @@ class Backbone(Protocol):
     #: The side of the square images that the model was trained on.
     native_size: int
     lora_names: LoraNames
-    #: Whether gradients pass through the denoiser. Without them it cannot be trained, and the cloak's is distilled.
+    #: False for a denoiser that is quantised, or too large for the device. The cloak then uses its forward pass only.
     differentiable: bool
 
     @property
@@ -66,7 +66,10 @@ class Backbone(Protocol):
         """The fp32 estimate of the clean latents. Differentiable in `noisy`, `condition` and the denoiser."""
 
     def fork(self) -> "Backbone":
-        """A trainable copy that shares the weights. Hook its networks or replace their parameters; never write."""
+        """A trainable copy that shares the weights. Hook its networks or replace their parameters; never write.
+
+        A model that cannot be trained at all raises `MyopiaError`.
+        """
 
 
 def for_batch(condition: Condition, batch: int) -> Condition:

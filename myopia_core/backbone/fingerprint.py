@@ -23,5 +23,6 @@ def model_digest(backbone: Backbone, *prompts: str) -> str:
     return digest(
         weight_sample([backbone.vae.network, *backbone.networks.values()]),
         (backbone.schedule.prediction, backbone.native_size, backbone.schedule.noise[::100].half().tolist()),
+        backbone.differentiable,
         [f"{float(each.float().norm()):.3g}" for each in conditions],
     )

@@ -55,12 +55,18 @@ def add_model(
         "--model",
         metavar="NAME_OR_PATH",
         required=required,
-        help="a hub name, diffusers folder or .safetensors file" + ("" if required else f" ({absent})"),
+        help="a hub name, diffusers folder, or .safetensors or .gguf file" + ("" if required else f" ({absent})"),
     )
     parser.add_argument(
         "--model-config",
         metavar="NAME_OR_PATH",
-        help="the hub name or diffusers folder whose configs and tokenizer go with a .safetensors file",
+        help="the hub name or diffusers folder that has what a model's file lacks: configs, tokenizer, other networks",
+    )
+    parser.add_argument(
+        "--vae",
+        metavar="NAME_OR_PATH",
+        help="a hub name, diffusers folder or .safetensors file with a VAE to use in place of the model's"
+        + ("" if required else ". With no model it may be of any family"),
     )
     parser.add_argument(
         "--precision",
@@ -71,7 +77,9 @@ def add_model(
 
 
 def model_choice(args: argparse.Namespace) -> ModelChoice:
-    return ModelChoice(model=args.model, config=args.model_config, device=args.device, precision=args.precision)
+    return ModelChoice(
+        model=args.model, config=args.model_config, vae=args.vae, device=args.device, precision=args.precision
+    )
 
 
 def add_reference(parser: Any, help: str, *, required: bool = False) -> None:

@@ -54,6 +54,7 @@ class ModelChoice:
 
     model: str | None = None
     config: str | Mapping[str, str] | None = None
+    vae: str | None = None  # In place of the model's, or of the prior's.
     device: str = "auto"
     precision: str = "auto"
     other_models: Sequence[str] = field(default_factory=tuple)

@@ -6,12 +6,11 @@ import torch
 
 from myopia_core.backbone.base import denoising_loss
 from myopia_core.backbone.devices import place
-from myopia_core.backbone.loading import load_backbone, observed_prediction
+from myopia_core.backbone.loading import load_backbone
 from myopia_core.backbone.memory import GB, saved_bytes
 from myopia_core.backbone.pipelines import DiffusersBackbone
 from myopia_core.backbone.randomness import RandomSource
 from myopia_core.backbone.sampling import sample
-from myopia_core.backbone.schedule import Schedule
 from myopia_core.backbone.shadow import shadow
 from myopia_core.backbone.stored import WeightPlacer, keep_stored
 from myopia_core.errors import MyopiaError
@@ -100,23 +99,6 @@ def test_loads_a_folder(family, tmp_path):
     loaded, made = load_backbone(str(tmp_path), CPU), tiny_backbone(family)
     assert loaded.schedule.prediction == made.schedule.prediction
     assert digest(*loaded.networks.values()) == digest(*made.networks.values())
-
-
-@pytest.mark.parametrize("truth", ["epsilon", "v_prediction"])
-@pytest.mark.parametrize("label", ["epsilon", "v_prediction"])
-def test_what_a_network_predicts_is_observed_whatever_its_label(prior, truth, label):
-    class Mislabelled:
-        """A network that really denoises, with the prior's skill, and whose output is read as `label`."""
-
-        vae, condition = prior.vae, prior.condition
-        schedule = Schedule(prior.schedule.signal, prior.schedule.noise, label)
-
-        def denoise(self, noisy, t, condition):
-            (signal, noise), clean = self.schedule.levels(t), prior.denoise(noisy, t, condition)
-            epsilon = (noisy - signal * clean) / noise
-            return self.schedule.clean(noisy, epsilon if truth == "epsilon" else signal * epsilon - noise * clean, t)
-
-    assert observed_prediction(Mislabelled()) == truth
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from transformers import (
 )
 
 from myopia_core.backbone.pipelines import DiffusersBackbone
+from support.later_pipelines import LATER
 
 WIDTH = 16
 SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear", "steps_offset": 1}
@@ -56,6 +57,8 @@ def _unet(**config):
 @torch.random.fork_rng()
 def tiny_pipeline(family):
     torch.manual_seed(0)
+    if family in LATER:
+        return LATER[family]()
     text = {"tokenizer": tokenizer(), "tokenizer_2": tokenizer(), "text_encoder_2": _clip(CLIPTextModelWithProjection)}
     if family == "flux":
         sizes = {"joint_attention_dim": WIDTH, "pooled_projection_dim": WIDTH, "axes_dims_rope": (2, 4, 2)}
