@@ -43,10 +43,10 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet -e '.[test]'
 	touch $@
 
-# The template gallery is large and nothing here uses it. torchaudio 2.11.1 does not load beside torch 2.14.
+# The template gallery is large and nothing here uses it.
 .venv/.comfyui: $(COMFYUI_DIR)/main.py .venv/.test
 	grep -v workflow-templates $(COMFYUI_DIR)/requirements.txt > .venv/comfyui-requirements.txt
-	$(BIN)/pip install --quiet -r .venv/comfyui-requirements.txt 'torchaudio!=2.11.1'
+	$(BIN)/pip install --quiet -r .venv/comfyui-requirements.txt
 	touch $@
 
 # What the host had before and after our install is for tests/install to compare.
