@@ -1,6 +1,5 @@
 """Full-size architectures with random weights, which cost what trained ones do."""
 
-import itertools
 from pathlib import Path
 
 import diffusers
@@ -8,7 +7,6 @@ import numpy as np
 import onnx
 import torch
 from insightface.model_zoo.arcface_onnx import ArcFaceONNX
-from onnx import helper, numpy_helper
 from torch import Tensor, nn
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection
 
@@ -17,6 +15,7 @@ from myopia_core.faces.arcface import ArcFace
 from myopia_core.faces.face import Face
 from myopia_core.progress import Callback, silent
 from support.pipelines import SCHEDULE, tokenizer
+from support.recognisers import ANTELOPE, BUFFALO_L, iresnet
 
 UNETS = {
     "sd15": {"sample_size": 64, "cross_attention_dim": 768},
@@ -95,43 +94,14 @@ def weights_of(pipeline: diffusers.DiffusionPipeline) -> list[Tensor]:
     return [each for part in pipeline.components.values() if isinstance(part, nn.Module) for each in part.parameters()]
 
 
-def _arcface(depths: tuple[int, ...]) -> onnx.ModelProto:
-    """The layers of an ArcFace ResNet, with batch normalisation folded away."""
-    nodes, weights, names = [], [], map(str, itertools.count())
-
-    def add(kind: str, inputs: list[str], shape: tuple[int, ...] = (), **attributes: object) -> str:
-        if shape:
-            values = fill(torch.empty(shape), 0.5 * np.prod(shape[1:]) ** -0.5)
-            weights.append(numpy_helper.from_array(values.numpy(), next(names)))
-        nodes.append(helper.make_node(kind, inputs + [weights[-1].name] * bool(shape), [next(names)], **attributes))
-        return nodes[-1].output[0]
-
-    def convolve(source: str, shape: tuple[int, int], side: int = 3, stride: int = 1) -> str:
-        options = {"kernel_shape": [side] * 2, "pads": [side // 2] * 4, "strides": [stride] * 2}
-        return add("Conv", [source], (*shape, side, side), **options)
-
-    features, before = add("PRelu", [convolve("image", (64, 3))], (64, 1, 1)), 64
-    for width, blocks in zip((64, 128, 256, 512), depths, strict=True):
-        for stride in (2, *[1] * (blocks - 1)):
-            inner = add("PRelu", [convolve(features, (width, before))], (width, 1, 1))
-            skip = convolve(features, (width, before), 1, 2) if stride == 2 else features
-            features, before = add("Add", [convolve(inner, (width, width), 3, stride), skip]), width
-    last = add("Gemm", [add("Flatten", [features])], (512, 512 * 49), transB=1)
-    shapes = {"image": ["batch", 3, 112, 112], last: ["batch", 512]}
-    ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)] for name, shape in shapes.items()]
-    return helper.make_model(
-        helper.make_graph(nodes, "arcface", *ends, weights), opset_imports=[helper.make_opsetid("", 11)]
-    )
-
-
 class FaceStandIn:
     """Recognisers of the default set's sizes. It has no detector: every photo has a face in its middle."""
 
     def __init__(self, folder: Path) -> None:
         self.encoders = []
-        for name, depths in {"ResNet-50": (3, 4, 14, 3), "ResNet-100": (3, 13, 30, 3)}.items():
+        for name, depths in {"ResNet-50": BUFFALO_L, "ResNet-100": ANTELOPE}.items():
             file = str(folder / f"{name}.onnx")
-            onnx.save(_arcface(depths), file)
+            onnx.save(iresnet(depths), file)
             self.encoders.append(ArcFace(name, ArcFaceONNX(file)))
         self.encoder = self.encoders[0]
         self.detector = self

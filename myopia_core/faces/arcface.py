@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ..digests import digest
 from ..errors import MyopiaError
-from .arcface_torch import TorchArcFace
-from .encoder import USUAL_THRESHOLD
+from .encoder import USUAL_THRESHOLD, Network
 from .face import Face
+from .onnx_graph import OnnxGraph
 from .packs import family_of
 
 
@@ -38,5 +38,10 @@ class ArcFace:
             raise MyopiaError(f"The face model {self.name} gave an embedding that is zero or not finite.")
         return embedding / length
 
-    def differentiable(self, device: torch.device) -> TorchArcFace:
-        return TorchArcFace(self.name, self._session, device)
+    def differentiable(self, device: torch.device) -> Network:
+        try:
+            graph = OnnxGraph(self._session.model_file, device)
+        except MyopiaError as error:
+            raise MyopiaError(f"Cannot optimise against the face model {self.name}. {error}") from error
+        mean, spread = self._session.input_mean, self._session.input_std
+        return lambda crops: graph((255 * crops.to(device) - mean) / spread).to(crops.device)

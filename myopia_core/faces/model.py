@@ -4,12 +4,34 @@ import copy
 import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ..errors import MyopiaError
 from .arcface import ArcFace
 from .detector import Detector
 from .encoder import Encoder
+
+TASKS = ("detection", "recognition")
+#: InsightFace's packs also hold these, which take a second to load and which we never use.
+UNUSED = ("1k3d68.onnx", "2d106det.onnx", "genderage.onnx")
+
+
+def _by_task(files: list[Path]) -> dict[str, Any]:
+    """Loads a pack file by file, since InsightFace's own search misses those under a name such as "[AI]"."""
+    from insightface.model_zoo.model_zoo import get_model, has_model_package_manifest
+    from onnxruntime import SessionOptions, set_default_logger_severity
+
+    set_default_logger_severity(3)
+    options = SessionOptions()
+    # Its idle threads would otherwise take the cores from torch's.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    load = partial(get_model, providers=["CPUExecutionProvider"], sess_options=options, static_shape_sessions=False)
+    if has_model_package_manifest(folder := files[0].parent):
+        return {task: load(folder, model_task=task) for task in TASKS}
+    models = (load(each) for each in reversed(files) if each.name not in UNUSED)
+    return {each.taskname: each for each in models if each}
 
 
 class FaceModel:
@@ -19,8 +41,6 @@ class FaceModel:
     """
 
     def __init__(self, folder: Path) -> None:
-        from insightface.app import FaceAnalysis
-
         self.name = folder.resolve().name
         # InsightFace's antelopev2 archive unpacks one level too deep.
         files = sorted(folder.glob("*.onnx")) or sorted(folder.glob("*/*.onnx"))
@@ -28,15 +48,11 @@ class FaceModel:
             raise MyopiaError(f"There is no face model in {folder}: it needs a detector and a recogniser as .onnx.")
         try:
             with redirect_stdout(sys.stderr):
-                models = FaceAnalysis(
-                    str(files[0].parent.resolve()),
-                    allowed_modules=["detection", "recognition"],
-                    providers=["CPUExecutionProvider"],
-                ).models
+                models = _by_task([each.absolute() for each in files])
             self.detector = Detector(models["detection"])
             self.encoders: list[Encoder] = [ArcFace(self.name, models["recognition"])]
         except Exception as error:
-            cause = "It lacks a detector or a recogniser." if isinstance(error, AssertionError | KeyError) else error
+            cause = "It lacks a detector or a recogniser." if isinstance(error, KeyError) else error
             raise MyopiaError(
                 f"The face model in {folder} is damaged or half downloaded. Delete it and get it again. {cause}"
             ) from error

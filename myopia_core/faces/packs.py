@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..errors import DownloadError
+from ..files import require_writable
 
 INSIGHTFACE_PACKS = ("buffalo_l", "antelopev2", "buffalo_m", "buffalo_s", "buffalo_sc")
 FREE_PACK, FREE_PACK_HOME = "auraface", "fal/AuraFace-v1"
@@ -33,7 +34,7 @@ def family_of(pack: str, file: str) -> str | None:
 def downloaded_pack(name: str, models: Path) -> Path:
     """Returns a pack's folder under `models`. One that has a known source is downloaded first if it is missing."""
     if name in PACKS and not (models / name).exists():
-        models.mkdir(parents=True, exist_ok=True)
+        require_writable(models)  # On Windows, `tempfile` would try a read-only folder for hours.
         download = _download_free_pack if name == FREE_PACK else _download_from_insightface
         with TemporaryDirectory(dir=models, prefix=".") as partial, redirect_stdout(sys.stderr):
             try:

@@ -84,7 +84,7 @@ def _warped(rgb: NDArray, to_view: NDArray, side: int) -> NDArray:
 
 
 class Scrfd:
-    """InsightFace keeps a session for each size of input, so callers use only a few fixed sides."""
+    """ONNX Runtime plans its memory anew for each size of input, so callers use only a few fixed sides."""
 
     def __init__(self, session: Any) -> None:
         self._session = session

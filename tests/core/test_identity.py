@@ -126,3 +126,20 @@ def test_a_download_appears_whole_or_not_at_all(tmp_path, monkeypatch, face_mode
     monkeypatch.setattr(insightface.utils.storage, "download_file", nested_archive)
     assert FaceModel(downloaded_pack("antelopev2", tmp_path)).encoder.fingerprint == face_model.encoder.fingerprint
     assert [each.name for each in tmp_path.iterdir()] == ["antelopev2"]
+
+
+def test_a_pack_loads_from_under_a_name_that_looks_like_a_pattern(tmp_path, face_model):
+    pack = shutil.copytree(face_pack(), tmp_path / "[AI] *" / "pack")
+    assert FaceModel(pack).encoder.fingerprint == face_model.encoder.fingerprint
+
+
+def test_a_download_into_a_folder_that_denies_access_fails_at_once(tmp_path, monkeypatch):
+    """Where access is denied, `tempfile` on Windows goes on trying other names."""
+
+    def denied(*_):
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(Path, "write_bytes", denied)
+    monkeypatch.setattr("tempfile.mkdtemp", lambda *_: pytest.fail("On Windows this would hang."))
+    with pytest.raises(OSError, match=r"Cannot write to .*: Access is denied"):
+        downloaded_pack("antelopev2", tmp_path)
