@@ -10,9 +10,9 @@ from myopia_core.backbone.base import Backbone, denoising_loss
 from myopia_core.backbone.randomness import RandomSource
 from myopia_core.backbone.sampling import sample, starting_noise
 from myopia_core.backbone.training import Example, Prompts
-from myopia_core.cloak.descent import Term
+from myopia_core.cloak.descent import Descent, Term
 from myopia_core.cloak.frame import Frame
-from myopia_core.cloak.noise import sign_descent
+from myopia_core.cloak.noise import signed_noise
 from myopia_core.cloak.settings import PRESETS, CloakSettings
 from myopia_core.cloak.surrogate import Surrogate
 from myopia_core.imaging.tensors import size_of, working_size
@@ -91,13 +91,14 @@ PEERS = {"aspl": _aspl, "photoguard": _photoguard, "sds": _sds}
 def peer(name: str, backbone: Backbone, settings: CloakSettings, photo: Tensor) -> Tensor:
     device, rounds = backbone.vae.device, min(settings.rounds, settings.steps)
     frame = Frame(photo, None, working_size(size_of(photo), settings.size, backbone.multiple), device)
-    descent = sign_descent(frame.base, torch.ones_like(frame.base), settings)
+    noise = signed_noise(frame.base, torch.ones_like(frame.base), settings)
+    descent = Descent([noise], settings.steps)
     rng = RandomSource(0, device)
     if name == "photoguard":  # It starts anywhere within the budget.
-        descent.state = settings.budget / 255 * torch.erf(rng.normal(*frame.base.shape) / 2**0.5)
+        noise.value = settings.budget / 255 * torch.erf(rng.normal(*frame.base.shape) / 2**0.5)
     start = PEERS[name](backbone, frame, settings, rng)
     for index in range(1, rounds + 1):
-        loss = start(backbone.vae.encode(frame.view(descent.state)))
-        term = Term(lambda cloak, loss=loss: loss(backbone.vae.encode(frame.view(cloak))))
+        loss = start(backbone.vae.encode(frame.view(noise.value)))
+        term = Term(lambda cloaks, loss=loss: loss(backbone.vae.encode(frame.view(*cloaks))))
         list(descent.run([term], settings.steps * index // rounds))
-    return frame.paste(descent.state, settings.budget)
+    return frame.paste(noise.value, settings.budget)

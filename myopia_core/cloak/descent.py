@@ -9,15 +9,23 @@ from torch import Tensor
 from ..backbone.guard import PATIENCE, GradientGuard
 from ..errors import MyopiaError
 
-#: The next state, from the state, the direction in which the terms rise, and how far the run is, from 0 to 1.
+#: The next value, from the value, the direction in which the terms rise, and how far the run is, from 0 to 1.
 Rule = Callable[[Tensor, Tensor, float], Tensor]
+
+
+@dataclass
+class Variable:
+    """One head's fp32 state, and how it moves."""
+
+    value: Tensor
+    rule: Rule
 
 
 @dataclass(frozen=True)
 class Term:
-    """A loss of the state. Only its gradient's direction counts, and that stands until it is next taken."""
+    """A loss, summed over the variables. Only each gradient's direction counts, and stands until it is next taken."""
 
-    loss: Callable[[Tensor], Tensor]
+    loss: Callable[[Sequence[Tensor]], Tensor]
     weight: float = 1.0
     momentum: float = 0.0
     every: int = 1
@@ -28,30 +36,36 @@ def unit(tensor: Tensor) -> Tensor:
 
 
 class Descent:
-    """Moves an fp32 state, with no wait for the device within a step. The first term is taken at every step."""
+    """Moves variables side by side, each as it would alone, with no wait for the device within a step.
 
-    def __init__(self, start: Tensor, rule: Rule, planned: int) -> None:
-        self.state = start
+    The first term is taken at every step.
+    """
+
+    def __init__(self, variables: Sequence[Variable], planned: int) -> None:
         self.steps = 0
-        self._rule, self._planned = rule, planned
+        self._variables, self._planned = variables, planned
         self._guards: dict[int, GradientGuard] = {}
-        self._directions: dict[int, Tensor] = {}
+        self._directions: dict[int, list[Tensor]] = {}
 
     @torch.enable_grad()
     def _take(self, index: int, term: Term) -> Tensor:
+        values = [each.value.detach().requires_grad_() for each in self._variables]
         if index not in self._guards:
-            self._guards[index], self._directions[index] = GradientGuard(self.state.device), 0 * self.state
-        state, guard = self.state.detach().requires_grad_(), self._guards[index]
-        [gradient] = torch.autograd.grad(guard.scaled(term.loss(state)), state, materialize_grads=True)
-        usable = guard.unscale([gradient := gradient.contiguous()])
-        self._directions[index] = term.momentum * self._directions[index] + unit(gradient)
+            self._guards[index] = GradientGuard(values[0].device)
+            self._directions[index] = [torch.zeros_like(each) for each in values]
+        guard = self._guards[index]
+        gradients = torch.autograd.grad(guard.scaled(term.loss(values)), values, materialize_grads=True)
+        usable = guard.unscale(gradients := tuple(each.contiguous() for each in gradients))
+        for direction, gradient in zip(self._directions[index], gradients, strict=True):
+            direction.mul_(term.momentum).add_(unit(gradient))
         return usable
 
     def _step(self, terms: Sequence[Term]) -> None:
         usable = [self._take(index, term) for index, term in enumerate(terms) if self.steps % term.every == 0]
-        direction = torch.stack([term.weight * self._directions[index] for index, term in enumerate(terms)]).sum(0)
-        moved = self._rule(self.state, direction, self.steps / max(1, self._planned - 1))
-        self.state = torch.where(usable[0], moved, self.state)
+        for place, variable in enumerate(self._variables):
+            pulls = [term.weight * self._directions[index][place] for index, term in enumerate(terms)]
+            moved = variable.rule(variable.value, sum(pulls[1:], pulls[0]), self.steps / max(1, self._planned - 1))
+            variable.value = torch.where(usable[0], moved, variable.value)
 
     def run(self, terms: Sequence[Term], until: int) -> Iterator[int]:
         """Steps until `until` of them have had a usable gradient, and yields the count so far after each.

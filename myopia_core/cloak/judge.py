@@ -1,6 +1,6 @@
 """Whether each face is cloaked to what the preset promises, judged on the pixels that will be posted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from numpy.typing import NDArray
@@ -33,17 +33,31 @@ class Judge:
         before, after = visible_levels(original), visible_levels(posted)
         return replace(report, faces=[self._judged(each, before, after) for each in report.faces])
 
-    def readings(self, before: NDArray, after: NDArray, face: Face, scale: float) -> list[Reading]:
-        """Gives each encoder's likeness of a head to what it was: the worse of as it is and uploaded at `scale`."""
+    def originals(self, before: NDArray, face: Face) -> list[NDArray]:
+        """Returns each encoder's embedding of a face as it was."""
+        return [each.embed(before, replace(face, picture=before.shape[:2])) for each in self.encoders]
+
+    def _views(self, after: NDArray, face: Face, scale: float) -> Iterator[tuple[NDArray, Face]]:
+        """Yields the places to read a face at: in an upload at `scale`, and in the picture as it is."""
         assert self.model is not None
-        pictures = after, uploaded(after, scale)
-        views = [(picture, place) for picture in pictures for place in places_of(self.model.detector, picture, face)]
-        readings = []
-        for encoder in self.encoders:
-            person = encoder.embed(before, replace(face, picture=before.shape[:2]))
+        for picture in (uploaded(after, scale), after):
+            yield from ((picture, place) for place in places_of(self.model.detector, picture, face))
+
+    def readings(self, before: NDArray, after: NDArray, face: Face, scale: float) -> list[Reading]:
+        """Gives each encoder's likeness of a head to what it was, in the worst of its views."""
+        views, readings = list(self._views(after, face, scale)), []
+        for encoder, person in zip(self.encoders, self.originals(before, face), strict=True):
             likeness = max(float(encoder.embed(*view) @ person) for view in views)
             readings.append(Reading(encoder.name, likeness, likeness < on_scale_of(encoder, self.promise)))
         return readings
+
+    def meets(self, goal: float, originals: Sequence[NDArray], after: NDArray, face: Face, scale: float) -> bool:
+        """Says whether every reading would be down to the goal. It stops at the first view that is not."""
+        return all(
+            encoder.embed(*view) @ person <= on_scale_of(encoder, goal)
+            for view in self._views(after, face, scale)
+            for encoder, person in zip(self.encoders, originals, strict=True)
+        )
 
     def _judged(self, status: FaceStatus, before: Tensor, after: Tensor) -> FaceStatus:
         if not (self.model and status.landmarks and status.working_size):

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from ..backbone.base import Backbone
 from ..backbone.devices import free_bytes
-from ..backbone.memory import plans, within_memory
+from ..backbone.memory import Plan, plans, within_memory
 from ..backbone.randomness import RandomSource
-from ..imaging.tensors import Size, size_of
-from ..progress import Callback, Progress
-from .descent import Descent, Term
+from ..imaging.tensors import Size
+from ..progress import Callback, Progress, part
+from .batches import batches, most_heads
+from .descent import Descent, Term, Variable
 from .frame import Frame
 from .heads import Head
 from .settings import CloakSettings
@@ -36,8 +38,8 @@ def _pace(settings: CloakSettings, progress: float) -> float:
     return settings.pace + (1 - settings.pace) * progress
 
 
-def sign_descent(base: Tensor, mask: Tensor, settings: CloakSettings) -> Descent:
-    """The authors' update, inside `mask`."""
+def signed_noise(base: Tensor, mask: Tensor, settings: CloakSettings) -> Variable:
+    """Noise that moves by the authors' update, inside `mask`."""
     lowest, highest = _range(base, mask, settings.budget)
 
     def rule(cloak: Tensor, direction: Tensor, progress: float) -> Tensor:
@@ -45,11 +47,11 @@ def sign_descent(base: Tensor, mask: Tensor, settings: CloakSettings) -> Descent
         moved = cloak - pace * settings.step_size / 255 * direction.sign()
         return (settings.decay**pace * mask * moved).clamp(lowest, highest)
 
-    return Descent(torch.zeros_like(mask), rule, settings.steps)
+    return Variable(torch.zeros_like(mask), rule)
 
 
-def hidden_descent(base: Tensor, mask: Tensor, settings: CloakSettings, visibility: Visibility) -> Descent:
-    """The update under a visibility. It spends that where the photo hides most, and where the loss gains most."""
+def hidden_noise(base: Tensor, mask: Tensor, settings: CloakSettings, visibility: Visibility) -> Variable:
+    """Noise under a visibility. It spends that where the photo hides most, and where the loss gains most."""
     lowest, highest = _range(base, mask, settings.budget)
     allowed = mask * visibility.tolerance
 
@@ -61,7 +63,14 @@ def hidden_descent(base: Tensor, mask: Tensor, settings: CloakSettings, visibili
         moved = settings.decay * (cloak - step * visibility.room(step, stride)).clamp(lowest, highest)
         return moved * visibility.room(moved, settings.visibility).clamp(max=1)
 
-    return Descent(torch.zeros_like(mask), rule, settings.steps)
+    return Variable(torch.zeros_like(mask), rule)
+
+
+def _start(frame: Frame, head: Head, settings: CloakSettings) -> Variable:
+    mask = frame.mask(settings.mask)
+    if settings.visibility:
+        return hidden_noise(frame.base, mask, settings, Visibility(frame.base, head.box))
+    return signed_noise(frame.base, mask, settings)
 
 
 class Noise:
@@ -77,35 +86,55 @@ class Noise:
     def working_size(self, photo: Size) -> Size:
         return max(target.working_size(photo) for target in self.targets)
 
-    def __call__(self, photo: Tensor, head: Head, visibility: float, callback: Callback) -> Tensor:
-        """The photo with its noise. How it is fitted into memory does not change it."""
+    def __call__(
+        self, photos: Sequence[Tensor], heads: Sequence[Head], visibility: float, callback: Callback
+    ) -> list[Tensor]:
+        """Returns each head's photo with its noise. Heads of one shape go through the models together."""
         settings = replace(self._settings, visibility=visibility)
-        # Some drivers swap, slowly, where others run out of memory. So what will not fit is not tried.
-        fits = max(target.needed_bytes(size_of(photo)) for target in self.targets) <= free_bytes(self._device)
-        return within_memory(lambda _: self._descend(photo, head, settings, callback), plans()[0 if fits else -1 :])
+        shapes = [tuple(target.working_size(head.size) for target in self.targets) for head in heads]
+        noisy: dict[int, Tensor] = {}
+        for shape in dict.fromkeys(shapes):
+            alike = [index for index, each in enumerate(shapes) if each == shape]
+            watch = part(callback, len(noisy), len(heads), len(alike))
+            work = partial(self._in_batches, [(photos[index], heads[index]) for index in alike], settings, watch)
+            noisy.update(zip(alike, within_memory(work, self._plans(heads[alike[0]], len(alike))), strict=True))
+        return [noisy[index] for index in range(len(heads))]
 
-    def _descend(self, photo: Tensor, head: Head, settings: CloakSettings, callback: Callback) -> Tensor:
-        """Alternates surrogate training and descent."""
-        frame = Frame(photo, head.weight, self.working_size(size_of(photo)), self._device)
-        mask = frame.mask(settings.mask)
-        if settings.visibility:
-            descent = hidden_descent(frame.base, mask, settings, Visibility(frame.base, head.box))
-        else:
-            descent = sign_descent(frame.base, mask, settings)
-        rng, trained = RandomSource(self._seed, self._device), 0
+    def _plans(self, head: Head, count: int) -> list[Plan]:
+        """Some drivers swap, slowly, where others run out of memory. So what will not fit is not tried."""
+        fitting = int(free_bytes(self._device) // max(target.needed_bytes(head.size) for target in self.targets))
+        if not fitting:
+            return plans()[-1:]
+        # Each head would need a surrogate of its own.
+        return plans(1 if self.surrogate_steps else min(count, fitting, most_heads(self._device)))
+
+    def _in_batches(
+        self, heads: Sequence[tuple[Tensor, Head]], settings: CloakSettings, callback: Callback, plan: Plan
+    ) -> list[Tensor]:
+        groups = batches(heads, plan.batch, callback)
+        return [photo for batch, watch in groups for photo in self._descend(batch, settings, watch)]
+
+    def _descend(
+        self, heads: Sequence[tuple[Tensor, Head]], settings: CloakSettings, callback: Callback
+    ) -> list[Tensor]:
+        """Alternates surrogate training and descent. Each head draws from its own source, as it would alone."""
+        frames = [Frame(photo, head.weight, self.working_size(head.size), self._device) for photo, head in heads]
+        noises = [_start(frame, head, settings) for frame, (_, head) in zip(frames, heads, strict=True)]
+        rngs = [RandomSource(self._seed, self._device) for _ in heads]
+        descent, trained = Descent(noises, settings.steps), 0
 
         def tick(*_: object) -> None:
             done = (descent.steps + trained) / (settings.steps + self.surrogate_steps)
-            callback(Progress(done, lambda: frame.preview(descent.state)))
+            callback(Progress(done, lambda: frames[0].preview(noises[0].value)))
 
         tick()
-        surrogates = {target: target.surrogate(photo, rng, tick) for target in self.targets}
+        surrogates = {target: target.surrogate(frames[0].photo, rngs[0], tick) for target in self.targets}
         for index in range(1, self._rounds + 1):
             for surrogate in filter(None, surrogates.values()):
                 for _ in surrogate.train(settings.surrogate_steps):
                     trained += 1
                     tick()
-            terms = [Term(target.loss(surrogate, frame, rng)) for target, surrogate in surrogates.items()]
+            terms = [Term(target.loss(surrogate, frames, rngs)) for target, surrogate in surrogates.items()]
             for _ in descent.run(terms, until=settings.steps * index // self._rounds):
                 tick()
-        return frame.paste(descent.state, settings.budget)
+        return [frame.paste(noise.value, settings.budget) for frame, noise in zip(frames, noises, strict=True)]

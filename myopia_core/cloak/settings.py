@@ -103,7 +103,12 @@ class CloakSettings(Options):
     identity_ratio: float = option(
         0.0, "Steps of the face layer for each descent step. It needs a visibility. 0 leaves it out.", 0, 100
     )
-    identity_share: float = option(0.95, "The face layer's share of the visibility's square.", 0.05, 0.99)
+    identity_share: float = option(
+        0.95,
+        "The face layer's share of the visibility's square. At 1 there is no noise, and no need of a model.",
+        0.05,
+        1,
+    )
     gradient: str = option(
         "exact",
         "exact differentiates the denoiser. distilled takes its estimate as a fixed target, in less time and memory.",
@@ -152,6 +157,10 @@ class CloakSettings(Options):
         """The authors' recipe, which has no visibility, is the only one that does not look for each head."""
         return self.cover == "faces" and self.visibility > 0
 
+    def needs_model(self, with_face_model: bool) -> bool:
+        """Says whether there is noise to make. The face layer by itself needs neither a denoiser nor a VAE."""
+        return not (with_face_model and self.needs_face_model and self.identity_steps and self.identity_share == 1)
+
     def changed(self, changes: Mapping[str, Any]) -> "CloakSettings":
         """Returns these settings with some changed. The JND mask's own settings may stand among the rest.
 
@@ -166,16 +175,17 @@ class CloakSettings(Options):
 
 
 _BALANCED = CloakSettings(
-    steps=30,
+    steps=14,
     size=0,
     budget=255.0,
     step_size=0.7,
     pace=8.0,
     rounds=2,
+    surrogate_steps=0,
     text_rate=0.0,
     class_images=0,
     visibility=9.0,
-    identity_ratio=1.4,
+    identity_ratio=3.0,
     gradient="distilled",
     eot=(
         Transform("zoom", 1, 0.25),
@@ -191,6 +201,6 @@ PRESETS = {
     "balanced": _BALANCED,
     "strong": _BALANCED.changed({"strength": 3.0}),
     "paper": CloakSettings(),
-    "fast": replace(_BALANCED, steps=4, size=192, surrogate_steps=0, identity_ratio=8.0),
-    "noise": replace(_BALANCED, visibility=4.0, identity_ratio=0.0),
+    "fast": replace(_BALANCED, steps=4, size=192, identity_ratio=8.0, identity_share=1.0),
+    "noise": replace(_BALANCED, steps=30, visibility=4.0, identity_ratio=0.0),
 }

@@ -1,6 +1,6 @@
 """One of the models that the noise is optimised against, with what it keeps from one photo to the next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
@@ -64,18 +64,23 @@ class TargetModel:
         photos = self._references or [self._example(photo)]
         return Surrogate(self.backbone, self._prompts, photos, self._class_images, self._settings, rng)
 
-    def loss(self, surrogate: Surrogate | None, frame: Frame, rng: RandomSource) -> Callable[[Tensor], Tensor]:
-        """The attacker's training loss on the cloaked photo, for a new transform, timestep and noise at each call."""
-        settings, size = self._settings, self.working_size(size_of(frame.photo))
-        backbone = surrogate.backbone if surrogate else self.backbone
+    def loss(
+        self, surrogate: Surrogate | None, frames: Sequence[Frame], rngs: Sequence[RandomSource]
+    ) -> Callable[[Sequence[Tensor]], Tensor]:
+        """The attacker's training loss on heads of one shape, for a new transform, timestep and noise at each call."""
+        settings, size = self._settings, self.working_size(size_of(frames[0].photo))
+        backbone, finest = surrogate.backbone if surrogate else self.backbone, frames[0].working
         condition: Condition = (surrogate.condition if surrogate else self._prompts)(settings.prompt, size)
-        rows, columns = (resampling(each, rng.device) for each in zip(frame.working, size, strict=True))
+        rows, columns = (resampling(each, backbone.vae.device) for each in zip(finest, size, strict=True))
 
-        def loss(cloak: Tensor) -> Tensor:
-            view = frame.view(cloak) if size == frame.working else rows @ frame.view(cloak) @ columns.T
-            latents = backbone.vae.encode(augment(view, settings.eot, rng))
-            t = half_normal_timestep(len(backbone.schedule), rng)
-            draw = rng.normal(*latents.shape)
+        def seen(frame: Frame, cloak: Tensor, rng: RandomSource) -> Tensor:
+            view = frame.view(cloak) if size == finest else rows @ frame.view(cloak) @ columns.T
+            return augment(view, settings.eot, rng)
+
+        def loss(cloaks: Sequence[Tensor]) -> Tensor:
+            latents = backbone.vae.encode(torch.cat(list(map(seen, frames, cloaks, rngs))))
+            t = torch.cat([half_normal_timestep(len(backbone.schedule), rng) for rng in rngs])
+            draw = torch.stack([rng.normal(*latents.shape[1:]) for rng in rngs])
             return denoising_loss(backbone, latents, draw, t, condition, self._distilled).sum()
 
         return loss

@@ -22,13 +22,15 @@ def head_in(photo: Tensor, face: FaceStatus) -> Tensor:
 
 
 @torch.no_grad()
-def close_up(original: Tensor, cloaked: Tensor, report: CloakReport, vae: Autoencoder) -> dict[str, Tensor]:
-    """Shows the largest cloaked head: before, after, the cloak amplified, and what the VAE keeps of it.
+def close_up(original: Tensor, cloaked: Tensor, report: CloakReport, vae: Autoencoder | None) -> dict[str, Tensor]:
+    """Shows the largest cloaked head: before, after, the cloak amplified, and what any VAE keeps of it.
 
     The last is made at half the working size at most, so that it costs a fraction of one step.
     """
     face = max((each for each in report.faces if each.working_size), key=lambda each: each.box[2] - each.box[0])
     before, after = (thumbnail(visible_rgb(head_in(each, face)), LONGEST_SIDE) for each in (original, cloaked))
-    size = working_size(size_of(after), min(SEEN_SIDE, max(face.working_size or ()) // 2), 16)
-    seen = vae.decode(vae.encode(resize(after, size).clamp(0, 1)[None]))[0].cpu()
-    return {"before": before, "after": after, "cloak": amplify(after - before), "seen": seen}
+    views = {"before": before, "after": after, "cloak": amplify(after - before)}
+    if vae:
+        size = working_size(size_of(after), min(SEEN_SIDE, max(face.working_size or ()) // 2), max(16, vae.downscale))
+        views["seen"] = vae.round_trip(resize(after, size).clamp(0, 1)[None])[0].cpu()
+    return views

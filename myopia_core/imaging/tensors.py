@@ -5,6 +5,8 @@ A whole photo also travels as its *levels*, the same in uint8, which take a quar
 
 import math
 from collections.abc import Sequence
+from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -130,12 +132,18 @@ def resize(image: Tensor, size: Size) -> Tensor:
     return functional.interpolate(image[None], size, mode="bicubic", antialias=True)[0]
 
 
+def _cubic_weights(before: int, after: int, device: torch.device) -> Tensor:
+    """Keys' cubic, widened when it shrinks. It is written out because many Macs have no antialiased resampling."""
+    step = before / after
+    centres = (torch.arange(after, device=device) + 0.5) * step - 0.5
+    x = ((torch.arange(before, device=device) - centres[:, None]) / max(1, step)).abs_().clamp_(max=2)
+    weights = torch.where(x < 1, (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2)
+    return weights / weights.sum(1, keepdim=True)
+
+
 def resampling(lengths: Sequence[int], device: torch.device) -> Tensor:
     """The matrix that does `resize` to one axis, through each of these lengths in turn. Every device can derive it."""
-    matrix = torch.eye(lengths[0], device=device)[None]
-    for length in lengths[1:]:
-        matrix = resize(matrix, (length, lengths[0]))
-    return matrix[0]
+    return reduce(torch.matmul, [_cubic_weights(*each, device) for each in pairwise(lengths)][::-1])
 
 
 def resize_mask(mask: Tensor, size: Size) -> Tensor:

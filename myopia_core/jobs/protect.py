@@ -1,9 +1,11 @@
 """Cloaking files into a folder, for hosts that leave the loading of models to the core."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..backbone.base import Backbone
+from ..backbone.devices import place
 from ..cloak.protect import Protector
 from ..cloak.settings import DEFAULT_PRESET, PRESETS
 from ..imaging.formats import Format
@@ -23,7 +25,7 @@ from .sources import find_album
 class Protected:
     album: AlbumResult
     destination: Destination
-    model: str
+    model: str | None
     face_model: str | None
 
 
@@ -43,8 +45,17 @@ class ProtectRequest:
     overwrite: bool = False
 
 
-def protect_files(request: ProtectRequest, callback: Callback = silent, team: Team | None = None) -> Protected:
-    """Checks the request, loads the models, and cloaks the photos. Only the ready ones reach `request.out`."""
+def protect_files(
+    request: ProtectRequest,
+    callback: Callback = silent,
+    team: Team | None = None,
+    *,
+    load: Callable[[ModelChoice], Backbone] = load_model,
+) -> Protected:
+    """Checks the request, loads the models, and cloaks the photos. Only the ready ones reach `request.out`.
+
+    `load` gives the model, and is called only if the cloak has noise.
+    """
     settings = PRESETS[request.preset].changed(request.changes)
     destination = Destination.at(request.out, request.format, Receipts(), request.overwrite)
     album = find_album(request.photos, skipping=[*destination.folders, *request.choices.masks])
@@ -53,7 +64,7 @@ def protect_files(request: ProtectRequest, callback: Callback = silent, team: Te
     destination.require_usable(album.files + references)
 
     face_model = with_vision_encoders(face_model_for(request.face_model, settings), request.models)
-    backbone = load_model(request.models)
+    backbone = load(request.models) if settings.needs_model(face_model is not None) else None
     protector = Protector(
         backbone,
         settings,
@@ -62,8 +73,9 @@ def protect_files(request: ProtectRequest, callback: Callback = silent, team: Te
         reference_face=request.album.reference_face,
         face_model=face_model,
         others=load_other_models(request.models),
+        device=place(request.models.device).device,
     )
     notes = [f"Preset {request.preset}, {protector}.", *licence_notes(face_model)]
     result = protect_album(protector, album, destination, request.album, notes=notes, callback=callback, team=team)
     result = replace(result, photos=[destination.with_candidate_sheet(each) for each in result.photos])
-    return Protected(result, destination, backbone.name, face_model.name if face_model else None)
+    return Protected(result, destination, backbone.name if backbone else None, face_model.name if face_model else None)

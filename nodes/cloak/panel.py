@@ -41,7 +41,7 @@ def with_clicks(sources: list[Source], text: str) -> list[Source]:
     return [replace(each, choice=choices.get(_key(each), FaceChoice())) for each in sources] if choices else sources
 
 
-def album_panel(result: AlbumResult, vae: Autoencoder) -> dict[str, Any]:
+def album_panel(result: AlbumResult, vae: Autoencoder | None) -> dict[str, Any]:
     """For web/protect.js. The photos that need review come first."""
     ordered = [*result.for_review, *result.ready]
     album = {
@@ -49,12 +49,12 @@ def album_panel(result: AlbumResult, vae: Autoencoder) -> dict[str, Any]:
         "tone": result.tone,
         "lines": [*result.failure_lines, *result.other_lines],
         "notes": list(result.notes),
-        "photos": [_photo(each, vae if index < MOST_CLOSE_UPS else None) for index, each in enumerate(ordered)],
+        "photos": [_photo(each, vae, close=index < MOST_CLOSE_UPS) for index, each in enumerate(ordered)],
     }
     return shown({"myopia_album": [album]})
 
 
-def _photo(result: PhotoResult, vae: Autoencoder | None) -> dict[str, Any]:
+def _photo(result: PhotoResult, vae: Autoencoder | None, close: bool) -> dict[str, Any]:
     report = result.report
     original = result.source.read()
     cloaked = decode(result.output).values
@@ -72,7 +72,7 @@ def _photo(result: PhotoResult, vae: Autoencoder | None) -> dict[str, Any]:
         if each.kind == "face"
     ]
     views = {"faces": preview(shrunk_levels(visible_levels(cloaked), PREVIEW_SIDE), exact=False)}
-    if vae and report.peak:
+    if close and report.peak:
         before = original.shrunk(max(report.width, report.height)).values
         views |= {name: preview(each) for name, each in close_up(before, cloaked, report, vae).items()}
     candidates = [

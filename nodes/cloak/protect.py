@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
-from torch import Tensor
+from torch import Tensor, inference_mode
 
 from ...myopia_core.cloak.settings import DEFAULT_PRESET, PRESETS, CloakSettings
 from ...myopia_core.errors import MyopiaError
@@ -29,6 +30,7 @@ from ..common.folders import WORK, face_packs, outputs, receipts
 from ..common.inputs import CATEGORY, EOT, FACE_MODEL, JND, MORE_MODELS, SETTINGS, seed_widget, singles, widget
 
 if TYPE_CHECKING:
+    from ...myopia_core.backbone.base import Autoencoder, Backbone
     from ...myopia_core.jobs.sources import Album
     from ..common.provenance import Cloaking
 
@@ -58,6 +60,26 @@ def _settings(given: Mapping[str, Any]) -> CloakSettings:
     preset = PRESETS[given["preset"]]
     linked = {"mask": given.get("jnd_mask", preset.mask), "eot": given.get("eot", preset.eot)}
     return preset.changed(linked | given.get("settings", {}))
+
+
+@contextmanager
+def _models(
+    given: Mapping[str, Any], needed: bool
+) -> Iterator[tuple[Backbone | None, Sequence[Backbone | Autoencoder]]]:
+    """Borrows the host's models, unless the cloak has no use for any. Either way, gradients can be taken inside."""
+    from ..adapter.backbone import borrowed_together
+
+    if not (needed or given.get("more_models")):
+        with inference_mode(False):
+            yield None, ()
+    elif "vae" in given:
+        first = given["vae"], given.get("model"), given.get("clip")
+        with borrowed_together(first, given.get("more_models", ())) as borrowed:
+            yield borrowed
+    else:
+        raise MyopiaError(
+            "Connect a VAE. Only the preset fast does without, if it has a face model and no other models."
+        )
 
 
 def _as_images(images: Photos, cloaking: Cloaking) -> tuple[list[Any], list[Any]]:
@@ -96,13 +118,14 @@ class MyopiaProtect(io.ComfyNode):
                 photos_input(
                     "images", "The photos, of any size. Load Photos keeps their names, colours and transparency."
                 ),
-                io.Vae.Input("vae", tooltip="The checkpoint's VAE. With no model, that of SD 1.x or 2.x."),
+                io.Vae.Input("vae", optional=True, tooltip="The checkpoint's VAE. The preset fast does without."),
                 io.Combo.Input(
                     "preset",
                     options=list(PRESETS),
                     default=DEFAULT_PRESET,
-                    tooltip="From subtle to strong, the face is retouched more and protected more. fast is for CPUs. "
-                    "noise leaves the features as they are, and fools no recogniser. paper is the authors' recipe.",
+                    tooltip="From subtle to strong, the face is retouched more and protected more. fast is the "
+                    "retouching alone, for CPUs. noise leaves the features as they are, and fools no recogniser. "
+                    "paper is the authors' recipe.",
                 ),
                 seed_widget(),
                 io.Model.Input(
@@ -169,7 +192,7 @@ class MyopiaProtect(io.ComfyNode):
         from ...myopia_core.jobs.album import protect_album
         from ...myopia_core.jobs.models import face_model_for, licence_notes
         from ...myopia_core.jobs.work_folder import WorkFolder
-        from ..adapter.backbone import borrowed_together
+        from ..adapter.modes import host_device
         from ..adapter.vision import with_clip_vision
         from ..common.provenance import Cloaking
         from .panel import album_panel
@@ -183,8 +206,7 @@ class MyopiaProtect(io.ComfyNode):
         if "face_model" not in given:
             face_model = face_model_for(None, settings, packs=face_packs())
 
-        first = given["vae"], given.get("model"), given.get("clip")
-        with borrowed_together(first, given.get("more_models", ())) as (backbone, others):
+        with _models(given, settings.needs_model(face_model is not None)) as (backbone, others):
             if "clip_vision" in given:
                 face_model = with_clip_vision(face_model, given["clip_vision"])
             protector = Protector(
@@ -195,6 +217,7 @@ class MyopiaProtect(io.ComfyNode):
                 reference_face=options.reference_face,
                 face_model=face_model,
                 others=others,
+                device=host_device(),
             )
             notes = [f"Preset {given['preset']}, {protector}.", *licence_notes(face_model)]
             store = WorkFolder(outputs() / WORK, receipts())
@@ -202,7 +225,7 @@ class MyopiaProtect(io.ComfyNode):
             # A batch with a photo missing would no longer line up with others.
             if not result.photos or (result.failures and not albums_in(images)):
                 raise MyopiaError("\n".join(result.failure_lines))
-            panel = album_panel(result, backbone.vae)
+            panel = album_panel(result, backbone.vae if backbone else None)
 
         cloaking = Cloaking(result, protector.judge)
         summary = "\n".join([result.headline, *result.lines()])

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from myopia_core.backbone.randomness import RandomSource
-from myopia_core.cloak.descent import Descent, Term
-from myopia_core.cloak.noise import sign_descent
+from myopia_core.cloak.descent import Descent, Term, Variable
+from myopia_core.cloak.noise import signed_noise
 from myopia_core.cloak.settings import PRESETS
 from myopia_core.cloak.target_model import half_normal_timestep
 from myopia_core.errors import MyopiaError
@@ -17,9 +17,13 @@ CPU = torch.device("cpu")
 
 def descend(loss, steps, settings=PAPER):
     base = face(16, 16)[None]
-    descent = sign_descent(base, torch.ones_like(base), replace(settings, steps=steps))
-    list(descent.run([Term(loss)], steps))
-    return descent.state
+    noise = signed_noise(base, torch.ones_like(base), settings)
+    list(Descent([noise], steps).run([Term(lambda cloaks: loss(*cloaks))], steps))
+    return noise.value
+
+
+def plain():
+    return Variable(torch.zeros(2), lambda state, direction, _: state - direction)
 
 
 def test_timesteps_are_half_normal_from_the_top():
@@ -36,22 +40,23 @@ def test_the_paper_preset_is_the_authors_update():
     original = photo = base * 2 - 1  # the paper's range
     for gradient in gradients:
         photo = (original + (0.985 * mask * (photo - 0.005 * gradient.sign() - original)).clamp(-0.5, 0.5)).clamp(-1, 1)
-    descent, remaining = sign_descent(base, mask, PAPER), iter(gradients)
-    assert list(descent.run([Term(lambda cloak: (cloak * next(remaining)).sum())], 200)) == list(range(1, 201))
-    torch.testing.assert_close(descent.state, (photo - original) / 2, atol=1e-5, rtol=0)
+    noise, remaining = signed_noise(base, mask, PAPER), iter(gradients)
+    term = Term(lambda cloaks: (cloaks[0] * next(remaining)).sum())
+    assert list(Descent([noise], 1000).run([term], 200)) == list(range(1, 201))
+    torch.testing.assert_close(noise.value, (photo - original) / 2, atol=1e-5, rtol=0)
 
 
 def test_a_rare_term_keeps_pulling_between_its_turns_whatever_its_scale():
-    descent, turns = Descent(torch.zeros(2), lambda state, direction, _: state - direction, 6), []
-    rare = Term(lambda state: turns.append(descent.steps) or 1e-6 * state[1], weight=2, every=4)
-    list(descent.run([Term(lambda state: 50 * state[0]), rare], 6))
-    assert turns == [0, 4] and descent.state.tolist() == pytest.approx([-6, -12])
+    descent, turns = Descent([variable := plain()], 6), []
+    rare = Term(lambda states: turns.append(descent.steps) or 1e-6 * states[0][1], weight=2, every=4)
+    list(descent.run([Term(lambda states: 50 * states[0][0]), rare], 6))
+    assert turns == [0, 4] and variable.value.tolist() == pytest.approx([-6, -12])
 
 
 def test_a_rare_term_that_never_works_is_an_error():
-    descent = Descent(torch.zeros(2), lambda state, direction, _: state - direction, 6)
+    descent = Descent([plain()], 6)
     with pytest.raises(MyopiaError, match="one of the cloak's terms"):
-        list(descent.run([Term(torch.sum), Term(lambda state: state.sum() * float("nan"), every=4)], 6))
+        list(descent.run([Term(lambda each: each[0].sum()), Term(lambda each: each[0].sum() * torch.nan, every=4)], 6))
 
 
 def test_the_budget_holds_without_decay():

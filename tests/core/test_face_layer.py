@@ -11,7 +11,8 @@ from myopia_core.backbone.randomness import RandomSource
 from myopia_core.cloak.face_layer import anatomy as zones
 from myopia_core.cloak.face_layer.anatomy import Anatomy
 from myopia_core.cloak.face_layer.fields import Fields
-from myopia_core.cloak.face_layer.search import FaceLayer
+from myopia_core.cloak.face_layer.layer import FaceLayer
+from myopia_core.cloak.face_layer.search import Sitter
 from myopia_core.cloak.heads import head_of
 from myopia_core.cloak.judge import Judge
 from myopia_core.cloak.protect import Protector
@@ -52,7 +53,7 @@ def retouched(model, photo, seed=0, **changes):
     [found] = faces_in(model, photo)
     head, result = head_of(found, [found], None), photo.clone()
     layer = FaceLayer(Judge(model, settings.level.promise), [], settings, CPU)
-    head.of(result).copy_(layer(head.of(photo), head, [[]] * len(model.encoders), seed, silent))
+    head.of(result).copy_(*layer([Sitter(head.of(photo), head, [[]] * len(model.encoders), seed)], silent))
     return result
 
 

@@ -1,6 +1,6 @@
 """Cheap changes to the `fast` preset that give a known status. Retune them here when the face layer changes."""
 
-_CHEAP = {"steps": 1, "size": 64, "surrogate_steps": 0}
+_CHEAP = {"steps": 1, "size": 64, "identity_share": 0.95}
 
 READY = _CHEAP | {"identity_ratio": 14}  # A face comes out "cloaked".
 WEAK = _CHEAP | {"identity_ratio": 1, "budget": 1}  # A face comes out "weakly cloaked".

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.interpolate import RBFInterpolator
 from torch import Tensor
 
 from ...faces.alignment import to_template
-from ...imaging.tensors import Size
+from ...imaging.tensors import Size, Window
 
 #: The eyes, the nose and the mouth's corners: x from the face's axis, and y from the top of the recogniser's crop.
 LANDMARKS = np.array([[-17.6, 51.6], [17.6, 51.6], [0, 71.7], [-14.6, 92.3], [14.6, 92.3]])
 AXIS = 56  # The axis's x in the template.
 REACH = 22  # A landmark that is off its place takes this much of the face around it along.
+SLACK = 0.1  # It stays about this share of the way short of its place.
+#: All that is retouched, and all that an encoder's crop shows: the furthest x, and the least and most y.
+BOUNDS = (62, -6, 127)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ UNDER_EYES = Zone(18, 60, 8, 3, 1.2)
 FEATURES = {"brows": BROWS, "eyes": EYES, "nose": NOSE, "mouth": MOUTH}
 
 
+def _nearness(places: NDArray, marks: NDArray) -> NDArray:
+    """Returns the Gaussian radial basis function of each place's distance to each landmark."""
+    return np.exp(-np.square((places[:, None] - marks) / REACH).sum(2))
+
+
 class Anatomy:
     """Holds the standard face's x and y for every pixel of a picture that has these landmarks."""
 
@@ -48,10 +55,18 @@ class Anatomy:
         pixels = np.indices(size)[::-1].reshape(2, -1).T
         places, marks = (each @ similarity[:, :2].T + similarity[:, 2] for each in (pixels, landmarks))
         # In a turned head the nose is off the middle, and the axis bends to follow it.
-        bend = RBFInterpolator(marks, LANDMARKS - marks, kernel="gaussian", epsilon=1 / REACH, smoothing=0.1, degree=-1)
-        self.x, self.y = torch.from_numpy((places + bend(places)).T.reshape(2, *size)).float().to(device)
+        pulls = np.linalg.solve(_nearness(marks, marks) + SLACK * np.eye(len(marks)), LANDMARKS - marks)
+        bent = places + _nearness(places, marks) @ pulls
+        self.x, self.y = torch.from_numpy(bent.T.reshape(2, *size)).float().to(device)
         #: The [2, 2] map from a move on the standard face to one in the picture's pixels.
         self.to_pixels = torch.from_numpy(np.linalg.inv(similarity[:, :2])).float().to(device)
+
+    def window(self) -> Window:
+        """Returns the rows and columns that lie within `BOUNDS`."""
+        reach, top, bottom = BOUNDS
+        inside = ((self.x.abs() <= reach) & (top <= self.y) & (self.y <= bottom)).nonzero()
+        (first_row, first_column), (last_row, last_column) = inside.amin(0).tolist(), inside.amax(0).tolist()
+        return slice(first_row, last_row + 1), slice(first_column, last_column + 1)
 
     def __getitem__(self, zone: Zone) -> Tensor:
         """Returns how far each pixel is inside a zone, from 0 to 1."""

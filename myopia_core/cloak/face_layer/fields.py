@@ -56,7 +56,8 @@ class Fields:
         self._gain = column([(AREA * field.channels) ** 0.5 for field, _ in channels])
         steps = torch.arange(SIDE, device=device)
         sigmas = column([field.smoothing for field, _ in channels])
-        self._smoothing = (-((steps[:, None] - steps) / sigmas).square() / 2).softmax(2)
+        smoothing = (-((steps[:, None] - steps) / sigmas).square() / 2).softmax(2)
+        self._smoothing = smoothing * (smoothing > 1e-9)  # Denormal numbers would slow a CPU down.
         self._places = torch.stack([anatomy.x, anatomy.y - MIDDLE], 2)[None] / (SIDE / 2)
 
     def _smoothed(self, state: Tensor) -> Tensor:

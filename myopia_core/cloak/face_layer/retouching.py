@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...imaging.blur import blur
-from ...imaging.tensors import is_grey, resize, size_of
+from ...imaging.tensors import Size, Window, is_grey, resize, size_of
 from . import anatomy as zones
 from .anatomy import Anatomy, Zone
 
@@ -27,16 +27,22 @@ class Edit:
     """An edit that holds at any resolution."""
 
     change: Tensor  # [3, H, W], added to the photo.
-    move: Tensor  # [2, H, W]: where each pixel is then fetched from, in the coordinates of `grid_sample`.
+    move: Tensor  # [2, H, W]: the x and y from which each pixel is then fetched, in these pixels.
 
     def __call__(self, photo: Tensor) -> Tensor:
         size = size_of(photo)
         changed = photo + resize(self.change.to(photo.device), size)
-        move = resize(self.move.to(photo.device), size)
+        move, (height, width) = resize(self.move.to(photo.device), size), size_of(self.move)
         rows, columns = ((2 * torch.arange(side, device=photo.device) + 1) / side - 1 for side in size)
-        places = torch.stack([move[0] + columns, move[1] + rows[:, None]], 2)
+        places = torch.stack([2 / width * move[0] + columns, 2 / height * move[1] + rows[:, None]], 2)
         moved = functional.grid_sample(changed[None], places[None], "bicubic", "border", align_corners=False)
         return moved[0].clamp(0, 1)
+
+    def within(self, window: Window, size: Size) -> "Edit":
+        """Returns the edit of a whole picture, of which this one covers the window."""
+        rows, columns = window
+        margins = columns.start, size[1] - columns.stop, rows.start, size[0] - rows.stop
+        return Edit(functional.pad(self.change, margins), functional.pad(self.move, margins))
 
 
 class Retouching:
@@ -53,7 +59,7 @@ class Retouching:
         self._detail = torch.stack([photo - fine, fine - coarse])
         self._tone = _tone_axis(fine, coarse)
         self._colours = photo.new_tensor(COLOUR_AXES) * (not is_grey(photo))
-        self._to_grid = 2 * anatomy.to_pixels / photo.new_tensor(size_of(photo)[::-1])[:, None]
+        self._to_pixels = anatomy.to_pixels
 
         self._free = weight * inside(zones.FACE)
         for name in left_alone:
@@ -83,7 +89,7 @@ class Retouching:
         colour = self._photo * torch.einsum("khw,kc->chw", fields["colour"], self._colours)
         change = self._form * (detail + self._tone * light) + self._tone * grain + colour
         move = self._mobility * (fields["shape"] + self._contours * fields["contours"])
-        return Edit(self._free * change, self._free * torch.einsum("ck,khw->chw", self._to_grid, move))
+        return Edit(self._free * change, self._free * torch.einsum("ck,khw->chw", self._to_pixels, move))
 
 
 def _tone_axis(colour: Tensor, surroundings: Tensor) -> Tensor:
