@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 from ..cloak.choice import Survey
@@ -10,14 +10,13 @@ from ..cloak.judge import Judge
 from ..cloak.protect import NothingToCloakError, Protector, skipped_faces
 from ..cloak.result import CloakReport, Problem
 from ..digests import digest
-from ..errors import MyopiaError, naming_lack_of_memory
-from ..files import WriteError
 from ..imaging.decoding import Photo, decode
 from ..imaging.encoding import LEAST_KEPT, encode, kept_share, require_fits
 from ..imaging.formats import Format
 from ..imaging.tensors import require_image, size_of
-from ..progress import Callback, Progress, part, silent
+from ..progress import Callback, part, silent
 from .destination import Encoded, Store
+from .overlap import each_photo, each_photo_overlapped
 from .receipts import release
 from .results import AlbumResult, PhotoResult
 from .settings import AlbumSettings
@@ -37,6 +36,15 @@ class Team(Protocol):
         """Returns every process's outcomes, in the album's order."""
 
 
+@dataclass(frozen=True)
+class _Loaded:
+    source: Source
+    recipe: str  # A hash of all that its cloak depends on.
+    earlier: PhotoResult | None  # What the store holds of it already.
+    original: Photo
+    survey: Survey
+
+
 def protect_album(
     protector: Protector,
     album: Album,
@@ -49,23 +57,36 @@ def protect_album(
 ) -> AlbumResult:
     """Cloaks the photos that the store does not hold yet."""
     store.plan(album.sources)
+    fingerprint = protector.fingerprint
 
-    def protect(source: Source, watch: Callback) -> PhotoResult:
+    def load(source: Source, watch: Callback) -> _Loaded | PhotoResult:
         choices = source.choice, source.mask, settings.long_edge, settings.pass_through
-        recipe = digest(release(), protector.fingerprint, source.digest, *choices)
-        shares = 1 + CANDIDATE_COST * settings.candidates
-        result = store.find(source, recipe)
-        if not result:
-            result = store.put(source, recipe, _cloak(protector, source, store, settings, part(watch, 0, shares)))
-        if not settings.candidates:
-            return result
-        original, survey = _surveyed(protector, source, settings, part(watch, 1, shares, 0))
-        candidates = protector.candidates(
-            original.values, survey, settings.candidates, part(watch, 1, shares, shares - 1)
-        )
-        return replace(result, candidates=candidates)
+        recipe = digest(release(), fingerprint, source.digest, *choices)
+        earlier = store.find(source, recipe)
+        if earlier and not settings.candidates:
+            return earlier
+        original, survey = _surveyed(protector, source, settings, watch)
+        require_fits(original.values, store.format)
+        return _Loaded(source, recipe, earlier, original, survey)
 
-    outcomes = each_photo(team.share(album.sources) if team else album.sources, protect, callback)
+    def save(loaded: _Loaded, photo: Photo, report: CloakReport) -> PhotoResult:
+        if copy := store.find(loaded.source, loaded.recipe):  # The photo before this one may have been the same.
+            return copy
+        encoded = _encode(photo, loaded.original, report, store.format, protector.judge)
+        return store.put(loaded.source, loaded.recipe, encoded)
+
+    def work(loaded: _Loaded | PhotoResult, watch: Callback) -> Callable[[], PhotoResult]:
+        if isinstance(loaded, PhotoResult):
+            return lambda: loaded
+        shares = 1 + CANDIDATE_COST * settings.candidates
+        cloaked = loaded.earlier or _cloak(protector, loaded.original, loaded.survey, settings, part(watch, 0, shares))
+        rest = part(watch, 1, shares, shares - 1)
+        candidates = protector.candidates(loaded.original.values, loaded.survey, settings.candidates, rest)
+        if isinstance(cloaked, PhotoResult):
+            return lambda: replace(cloaked, candidates=candidates)
+        return lambda: replace(save(loaded, *cloaked), candidates=candidates)
+
+    outcomes = each_photo_overlapped(team.share(album.sources) if team else album.sources, load, work, callback)
     return _result(team.gather(outcomes) if team else outcomes, AlbumResult(notes, [], [], album.others))
 
 
@@ -83,23 +104,6 @@ def export_album(cloaked: AlbumResult, judge: Judge, store: Store, callback: Cal
         return store.put(source, result.recipe, _encode(photo, original, result.report, store.format, judge))
 
     return _result(each_photo(list(results), export, callback), cloaked)
-
-
-def each_photo(
-    sources: Sequence[Source], work: Callable[[Source, Callback], T], callback: Callback
-) -> list[T | Mention]:
-    """Does the work for each photo, and turns what goes wrong with one into its outcome. A full disk ends the run."""
-    outcomes: list[T | Mention] = []
-    for index, source in enumerate(sources):
-        try:
-            with naming_lack_of_memory():
-                outcomes.append(work(source, part(callback, index, len(sources))))
-        except (MyopiaError, OSError) as error:
-            if isinstance(error, WriteError) and error.disk_is_full:
-                raise
-            outcomes.append(Mention(source.name, str(error), source.file))
-        callback(Progress((index + 1) / len(sources)))
-    return outcomes
 
 
 def _result(outcomes: Sequence[PhotoResult | Mention], so_far: AlbumResult) -> AlbumResult:
@@ -120,10 +124,10 @@ def _surveyed(
     )
 
 
-def _cloak(protector: Protector, source: Source, store: Store, settings: AlbumSettings, callback: Callback) -> Encoded:
+def _cloak(
+    protector: Protector, original: Photo, survey: Survey, settings: AlbumSettings, callback: Callback
+) -> tuple[Photo, CloakReport]:
     """A photo in which there is nothing to cloak comes back as it was, with a report that says so."""
-    original, survey = _surveyed(protector, source, settings, callback)
-    require_fits(original.values, store.format)
     try:
         cloaked = protector.cloak(original.values, survey, callback)
     except NothingToCloakError as error:
@@ -132,8 +136,8 @@ def _cloak(protector: Protector, source: Source, store: Store, settings: AlbumSe
             report = replace(report, passed_through=True)
         elif error.problem not in report.problems:
             report = report.with_problem(error.problem)
-        return _encode(original, original, report, store.format, protector.judge)
-    return _encode(replace(original, values=cloaked.levels), original, cloaked.report, store.format, protector.judge)
+        return original, report
+    return replace(original, values=cloaked.levels), cloaked.report
 
 
 def _encode(photo: Photo, original: Photo, report: CloakReport, chosen: Format, judge: Judge) -> Encoded:

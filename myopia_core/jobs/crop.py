@@ -14,8 +14,8 @@ from ..files import distinct_stems, require_writable
 from ..photos import save_photo
 from ..progress import Callback, silent
 from ..score.faces import all_sightings
-from .album import each_photo
 from .models import load_face_model
+from .overlap import each_photo
 from .pairs import paired
 from .safety import require_free, require_private
 from .sources import Mention, Source, find_album

@@ -10,9 +10,9 @@ from ..files import distinct_stems, require_writable
 from ..photos import load_photos, save_jpeg
 from ..progress import Callback, silent
 from ..report.proof import marked_up
-from .album import each_photo
 from .choices import with_choices
 from .models import load_face_model
+from .overlap import each_photo
 from .safety import require_free, require_private
 from .settings import TypedChoices
 from .sources import Mention, Source, find_album

@@ -10,8 +10,8 @@ from ..photos import find_photos
 from ..probe.launder import export, launder, require_model
 from ..probe.settings import LaunderSettings
 from ..progress import Callback, silent
-from .album import each_photo
 from .models import load_model
+from .overlap import each_photo
 from .receipts import Receipts
 from .records import note_laundering
 from .safety import require_free, require_private

@@ -138,7 +138,7 @@ def test_a_file_that_cannot_be_written_is_named_and_leaves_no_piece_of_it(protec
     assert all(f"{name} was NOT cloaked: Cannot write to out/{name}: File too large" in errors for name in NAMES)
 
 
-def test_a_full_disk_ends_the_run_at_the_first_photo(protect, capsys, monkeypatch):
+def test_a_full_disk_ends_the_run_while_the_next_photo_is_cloaked(protect, capsys, monkeypatch):
     write, refused = Path.write_bytes, []
 
     def to_a_full_disk(path, content):
@@ -149,7 +149,7 @@ def test_a_full_disk_ends_the_run_at_the_first_photo(protect, capsys, monkeypatc
 
     monkeypatch.setattr(Path, "write_bytes", to_a_full_disk)
     assert main([*protect, "--out", "out"]) == 1
-    assert "Cannot write to out/a.png: No space left" in capsys.readouterr().err and len(refused) == 1
+    assert "Cannot write to out/a.png: No space left" in capsys.readouterr().err and len(refused) <= 2
 
 
 def test_a_read_only_folder_is_refused_before_a_model_loads(capsys, tmp_path):
