@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from .activations import lean_activations
 from .convolution import lean_convolutions
 from .memory import allow_recomputation
 
@@ -16,14 +17,14 @@ M = TypeVar("M", bound=nn.Module)
 def alias(tensor: Tensor) -> Tensor:
     """An ordinary tensor on the same memory. Autograd refuses the originals if they were made in inference mode."""
     empty = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
-    return empty.set_(tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
+    return empty.set_(tensor.untyped_storage(), tensor.storage_offset(), tensor.size(), tensor.stride())
 
 
 def shadow(module: M, convert: Callable[[str, Tensor], Tensor] = lambda name, tensor: alias(tensor)) -> M:
     """A frozen twin of `module`: hooks, attributes and parameters set on it never reach the original.
 
     `convert` gives the twin's tensor for each named parameter and buffer. By default that costs no memory.
-    The twin computes the same values with leaner convolutions, and its blocks follow the memory plan.
+    The twin computes the same values with leaner layers, and its blocks follow the memory plan.
     """
     twins: dict[int, Any] = {}  # what the original shares, the twin shares
 
@@ -54,5 +55,6 @@ def shadow(module: M, convert: Callable[[str, Tensor], Tensor] = lambda name, te
     finally:
         twins.clear()  # the two functions refer to each other, and would keep every weight until a garbage collection
     lean_convolutions(twin)
+    lean_activations(twin)
     allow_recomputation(twin)
     return twin
