@@ -16,7 +16,7 @@ from ..imaging.dct import dct_matrix
 from ..imaging.tensors import Size
 from .base import Autoencoder, Condition
 from .lora import LoraNames
-from .prior_statistics import frequency_bands, statistics_of
+from .prior_statistics import Statistics, frequency_bands, statistics_of
 from .schedule import Schedule
 
 VAE_NAME = "stabilityai/sd-vae-ft-mse"
@@ -52,20 +52,21 @@ def _rows_of_bands(bands: Tensor, count: int) -> tuple[Tensor, int]:
 class PriorBackbone:
     """Takes any VAE, whatever its scale and shift: `vae` is that VAE on the prior's own scale.
 
-    The VAE of SD 1.x and 2.x has statistics that were fitted on portraits. Any other's are fitted on its first use.
+    The VAE of SD 1.x and 2.x has statistics that were fitted on portraits. Any other's are fitted on its first use,
+    unless they are given.
     """
 
     differentiable = True
 
-    def __init__(self, vae: Autoencoder) -> None:
+    def __init__(self, vae: Autoencoder, statistics: Statistics | None = None) -> None:
         unscaled = replace(vae, scale=1.0, shift=0.0)
-        if is_sd_vae(unscaled):
+        if not statistics and is_sd_vae(unscaled):
             self.name = "the built-in prior (an approximation of Stable Diffusion 1.x and 2.x)"
             self.native_size, scale = 512, SD_SCALE
             statistics = {key: torch.tensor(value) for key, value in _shipped().items()}
         else:
             self.name = "the built-in prior (an approximation of the models that use this VAE)"
-            statistics = statistics_of(unscaled)
+            statistics = statistics or statistics_of(unscaled)
             self.native_size, scale = 1024, float(statistics["scale"])
         self._mean = statistics["mean"].view(-1, 1, 1)
         self._variances, self._axes = torch.linalg.eigh(statistics["covariance"])
