@@ -49,7 +49,7 @@ def _check(run: Run) -> Shown:
         optimised_against=form.text("optimised_against"),
     )
     if form.settings(QUICK)["quick"]:
-        report = quick_check(request, run.models, run.callback)
+        report = quick_check(request, run.models, run.callback, load=run.loader(training=False))
     else:
         attack = Attack(
             attacker=ProbeSettings(**form.settings(ProbeSettings.declared())),
@@ -57,7 +57,7 @@ def _check(run: Run) -> Shown:
             settings=CheckSettings(**form.settings(CheckSettings.declared())),
             **form.settings(SEEDED),
         )
-        report = full_check(request, run.models, attack, run.callback)
+        report = full_check(request, run.models, attack, run.callback, load=run.loader(training=True))
     _, page, _, client_page = (request.out / name for name in REPORT_FILES)
     where = f"The report is below, and in outputs/myopia/private/{request.out.name}. Pass on only {client_page.name}."
     return Shown(f"{report}\n{where}", downloads=[page, client_page], page=page)
@@ -74,8 +74,10 @@ def _probe(run: Run) -> Shown:
 
     photos = run.form.files("photos", "training photos")
     settings = ProbeSettings(**run.form.settings(ProbeSettings.declared()))
-    folder = run.private_folder()
-    done = probe_files(photos, folder, run.models, settings, callback=run.callback, **run.form.settings(SEEDED))
+    folder, load = run.private_folder(), run.loader(training=True)
+    done = probe_files(
+        photos, folder, run.models, settings, callback=run.callback, load=load, **run.form.settings(SEEDED)
+    )
     return Shown(f"{done.probed} They are in outputs/myopia/private/{folder.name}.", done.samples)
 
 
@@ -94,7 +96,7 @@ def _score(run: Run) -> Shown:
 
 
 CHECK_FORMS = [
-    Form("check", "Check", "Check them", _check_fields, _check, uses_checkpoint=True, downloads="The report's pages"),
-    Form("probe", "Probe", "Train and sample", _probe_fields, _probe, uses_checkpoint=True),
+    Form("check", "Check", "Check them", _check_fields, _check, downloads="The report's pages"),
+    Form("probe", "Probe", "Train and sample", _probe_fields, _probe),
     Form("score", "Score", "Score them", _score_fields, _score),
 ]

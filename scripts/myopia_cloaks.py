@@ -65,7 +65,9 @@ def _protect(run: Run) -> Shown:
         format=Format(**form.settings(Format.declared())),
         **form.settings(SEEDED),
     )
-    protected = protect_files(request, run.callback)
+    settings = PRESETS[request.preset].changed(request.changes)
+    training = bool(settings.surrogate_steps) or settings.gradient != "distilled"
+    protected = protect_files(request, run.callback, load=run.loader(training=training))
     album = protected.album
     directions = album.directions(protected.destination, lambda folder: f"outputs/myopia/{folder.name}")
     shown = [*album.for_review, *album.ready]
@@ -124,7 +126,6 @@ CLOAK_FORMS = [
         "Cloak",
         _protect_fields,
         _protect,
-        uses_checkpoint=True,
         pictures="Before and after (private)",
         downloads="Ready to post",
     ),

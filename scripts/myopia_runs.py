@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from myopia_core.backbone.base import Backbone
 from myopia_core.jobs.settings import ModelChoice
 from myopia_core.progress import Callback
 from scripts.myopia_forms import Fields, Filled
@@ -27,6 +28,11 @@ class Run:
     outputs: Path
     models: ModelChoice
     callback: Callback
+    backbone: Callable[[bool], Backbone]
+
+    def loader(self, *, training: bool) -> Callable[[ModelChoice], Backbone]:
+        """Gives a job the host's model, if and when it needs one. `training` asks for gradients through it."""
+        return lambda _: self.backbone(training)
 
     def private_folder(self) -> Path:
         return self.outputs / "private" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
@@ -39,6 +45,5 @@ class Form:
     button: str
     layout: Callable[[], Fields]
     job: Callable[[Run], Shown]
-    uses_checkpoint: bool = False
     pictures: str = "Results (private)"
     downloads: str = ""

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import gradio as gr
 
+from myopia_core.backbone.base import Backbone
 from myopia_core.errors import MyopiaError, naming_lack_of_memory
 from myopia_core.jobs.settings import ModelChoice
 from myopia_core.progress import Progress
@@ -25,8 +26,11 @@ UPDATE_SECONDS = 0.5
 class Host(Protocol):
     outputs: Path
 
-    def job(self, with_model: bool) -> AbstractContextManager[ModelChoice]:
-        """Waits for the host's other work, and says which model to load."""
+    def job(self) -> AbstractContextManager[ModelChoice]:
+        """Waits for the host's other work, and says which device to use."""
+
+    def backbone(self, training: bool) -> Backbone:
+        """The model that the host has loaded, for as long as the job lasts."""
 
     def interrupt(self) -> None: ...
 
@@ -81,8 +85,8 @@ class Runner:
 
     def _run(self, filled: Filled) -> None:
         try:
-            with self._host.job(self._form.uses_checkpoint) as models, naming_lack_of_memory():
-                shown = self._form.job(Run(filled, self._host.outputs, models, self._watch))
+            with self._host.job() as models, naming_lack_of_memory():
+                shown = self._form.job(Run(filled, self._host.outputs, models, self._watch, self._host.backbone))
         except Interrupted:
             shown = Shown("Interrupted. Files that were finished are kept.")
         except (MyopiaError, OSError) as error:
@@ -122,7 +126,9 @@ def _lay_out(tab: gr.Blocks, host: Host, form: Form) -> None:
 
 def build(host: Host) -> gr.Blocks:
     with gr.Blocks(analytics_enabled=False) as tab:
-        gr.Markdown("Works on the selected checkpoint. Only what is in `outputs/myopia/cloaked` is safe to post.")
+        gr.Markdown(
+            "Works on the selected checkpoint and VAE. Only what is in `outputs/myopia/cloaked` is safe to post."
+        )
         for form in (CLOAK_FORMS[0], CHECK_FORMS[0], *CLOAK_FORMS[1:], *CHECK_FORMS[1:]):
             with gr.Tab(form.title):
                 _lay_out(tab, host, form)

@@ -12,7 +12,7 @@ from ..report.page import save_report
 from ..score.settings import REPORT_FILES
 from .attack import Attack
 from .check import Check, CheckInputs
-from .models import checking_face_models, load_face_model, load_model
+from .models import Loader, checking_face_models, load_face_model, load_model
 from .receipts import Receipts, cache_folder
 from .safety import require_free, require_private
 from .samples import RunFolders, load_run
@@ -56,21 +56,30 @@ class CheckRequest:
         )
 
 
-def quick_check(request: CheckRequest, models: ModelChoice, callback: Callback = silent) -> CheckReport:
+def quick_check(
+    request: CheckRequest, models: ModelChoice, callback: Callback = silent, *, load: Loader | None = None
+) -> CheckReport:
     folders = RunFolders(request.out, Receipts())
     check = Check(request.inputs(folders.files()), trained=False, callback=callback)
-    backbone = load_model(models)
+    backbone = (load or load_model)(models)
     check.add_round_trip(backbone.vae.round_trip, backbone.native_size, f"the VAE of {backbone.name}", callback)
     return _saved(check.report(), request)
 
 
-def full_check(request: CheckRequest, models: ModelChoice, attack: Attack, callback: Callback = silent) -> CheckReport:
-    if not models.model:
+def full_check(
+    request: CheckRequest,
+    models: ModelChoice,
+    attack: Attack,
+    callback: Callback = silent,
+    *,
+    load: Loader | None = None,
+) -> CheckReport:
+    if not (models.model or load):
         raise MyopiaError("The full check trains a model: give --model, or use --quick.")
     inputs = request.inputs(RunFolders(request.out, Receipts()).files())
     check = Check(inputs, trained=True, callback=callback)
     plan = check.plan(attack, request.photos(request.laundered_clean), request.photos(request.laundered_cloaked))
-    check.train(plan, load_model(models), request.out, cache_folder("class-images"), callback)
+    check.train(plan, (load or load_model)(models), request.out, cache_folder("class-images"), callback)
     return _saved(check.report(), request)
 
 

@@ -1,7 +1,7 @@
 """The models that a job works with, by the names that people give them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..backbone.base import Autoencoder, Backbone
@@ -13,6 +13,9 @@ from ..faces.model import FaceModel
 from ..faces.packs import CHECKING_PACKS, DEFAULT_SET, INSIGHTFACE_PACKS, JOIN, LICENCE, NONE, PACKS, downloaded_pack
 from ..faces.vision import NEEDS_A_FACE_MODEL, load_vision_encoder
 from .settings import ModelChoice
+
+#: Gives a job its model. A host that has one loaded gives that, and any other leaves it to `load_model`.
+Loader = Callable[[ModelChoice], Backbone]
 
 
 def load_model(choice: ModelChoice) -> Backbone:

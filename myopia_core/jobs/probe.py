@@ -14,7 +14,7 @@ from ..probe.probe import Probed, probe
 from ..probe.settings import ProbeSettings
 from ..progress import Callback, silent
 from ..report.evidence import Run, Training
-from .models import load_model
+from .models import Loader, load_model
 from .receipts import Receipts, cache_folder
 from .records import laundering_of
 from .safety import require_free, require_private
@@ -54,12 +54,13 @@ def probe_files(
     seed: int = 0,
     overwrite: bool = False,
     callback: Callback = silent,
+    load: Loader | None = None,
 ) -> ProbedFiles:
     files = find_photos(photos)
     require_private(out)
     require_free(earlier_run(out), files, overwrite)
     require_writable(out)
-    backbone = load_model(models)
+    backbone = (load or load_model)(models)
     cache = cache_folder("class-images")
     probed, run = probe_photos(backbone, load_photos(files), settings, cache, Receipts(), seed, callback)
     samples = save_run(run, out)
