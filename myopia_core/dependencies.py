@@ -13,7 +13,7 @@ class Dependency(NamedTuple):
     package: str
     requirement: str
     module: str
-    standalone: bool  # Only the command line and the WebUI tab need it.
+    standalone: bool  # Only the command line needs it.
 
 
 def dependencies() -> list[Dependency]:
