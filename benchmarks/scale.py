@@ -2,7 +2,8 @@
 
 python benchmarks/scale.py PORTRAITS LARGE_PHOTO --face-model DIR
 
-Protect runs one step at 64 px, so that what is left is the work that grows. PORTRAITS holds 40 photos or more.
+Protect runs one step at 64 px, so that what is left is the work that grows. PORTRAITS holds 40 photos or more, and an
+album repeats them, each time at another size.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,6 +46,15 @@ def protect(name: str, files: Sequence[Path], out: Path, face_model: Path) -> No
     )
 
 
+def album_of(portraits: Sequence[Path], count: int, folder: Path) -> list[Path]:
+    """Writes photos of which no two have the same size."""
+    files = [folder / f"{index}.jpg" for index in range(count)]
+    for index, (portrait, file) in enumerate(zip(cycle(portraits), files, strict=False)):
+        with Image.open(portrait) as image:
+            image.resize((400 + index, 400 + 37 * index % 200)).save(file)
+    return files
+
+
 def fastest(work: Callable[[], object]) -> float:
     times = []
     for _ in range(3):
@@ -73,8 +84,8 @@ def main() -> None:
     args = parser.parse_args()
     portraits = find_photos([args.portraits])[-40:]
     with TemporaryDirectory() as folder, Image.open(args.large) as large:
-        for count in (4, 40) if args.only != "score" else ():
-            protect(f"{count} photos", portraits[:count], Path(folder), args.face_model)
+        for count in (10, 200) if args.only != "score" else ():
+            protect(f"{count} photos", album_of(portraits, count, Path(folder)), Path(folder), args.face_model)
         for megapixels in (5, 48) if args.only != "score" else ():
             scale = (1e6 * megapixels / large.width / large.height) ** 0.5
             large.resize([round(side * scale) for side in large.size]).save(file := Path(folder, "large.jpg"))

@@ -3,6 +3,7 @@
 PYTHONPATH=tests python benchmarks/speed [TABLE]... [--model sd15|sd21|sdxl]... [--device D] [--precision P]
 
 protect  wall time of `balanced` on one photo, whole, against the baselines' step times multiplied out
+group    wall time of `balanced` on a photo of 13 faces, in batches and one face at a time
 probe    wall time of LoRA training against diffusers' recipe, both multiplied out to 1000 steps
 work     TFLOP of the same cloaks, from a dry run
 memory   the peak of live tensors on a card of 6 GB (12 for SDXL), weights included; on a CPU, from a dry run
@@ -19,6 +20,7 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import baselines
 import models
@@ -42,6 +44,7 @@ BALANCED = PRESETS["balanced"]
 RESERVED = 0.75 * GB  # of a card, for the CUDA context, cuDNN's scratch space and the desktop
 ATTACK = ProbeSettings(samples=1, prompts="a", sampler_steps=1)
 PHOTOS = 4
+GROUP = 13
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,8 @@ class Rig:
         with recipe(self.pipeline, self.pixels) as step:
             return statistics.median([self.seconds(step) for _ in range(1 + self.repeats)][1:])
 
-    def protect(self, **changes: Any) -> None:
-        Protector(self.backbone, replace(BALANCED, **changes), face_model=self.face_model)(self.photo)
+    def protect(self, faces: int = 1, **changes: Any) -> None:
+        Protector(self.backbone, replace(BALANCED, **changes), face_model=self.face_model)(self.photo.tile(faces))
 
 
 def _compare(name: str, theirs: float, ours: float, unit: str) -> None:
@@ -88,10 +91,17 @@ def _compare(name: str, theirs: float, ours: float, unit: str) -> None:
 
 def protect_table(rig: Rig) -> None:
     theirs = {name: steps * rig.per_step(recipe) for name, (recipe, steps) in baselines.CLOAKS.items()}
-    ours = rig.seconds(rig.protect)
-    print(f"  balanced, with its set-up: {ours:.4g} s")
+    first, ours = (rig.seconds(rig.protect) for _ in range(2))
+    print(f"  balanced, with its set-up: {ours:.4g} s, and {first:.4g} s the first time")
     for name, seconds in theirs.items():
         _compare(f"{name}, multiplied out", seconds, ours, "s")
+
+
+def group_table(rig: Rig) -> None:
+    rig.protect(GROUP, steps=1)  # The first use of each shape pays for choosing its kernels.
+    print(f"  {GROUP} faces: {(ours := rig.seconds(lambda: rig.protect(GROUP))):.4g} s")
+    with patch("myopia_core.cloak.batches.MOST_HEADS", 1):
+        _compare("one face at a time", rig.seconds(lambda: rig.protect(GROUP)), ours, "s")
 
 
 def probe_table(rig: Rig) -> None:
@@ -124,7 +134,7 @@ def memory_table(rig: Rig) -> None:
     card = (12 if rig.backbone.name == "sdxl" else 6) * GB
     attack = replace(ATTACK, steps=2, samples=4, crops="centre")
     for name, work in {
-        "Protect": lambda: rig.protect(steps=1, rounds=1, surrogate_steps=2),
+        "Protect": lambda: rig.protect(steps=2),
         "Probe, LoRA": lambda: probe(rig.backbone, [rig.photo], attack, cache=rig.scratch),
     }.items():
         gc.collect()
@@ -140,7 +150,13 @@ def memory_table(rig: Rig) -> None:
             print(f"    CUDA's allocator: {torch.cuda.max_memory_allocated(rig.device) / GB:.2f} GB")
 
 
-TABLES = {"protect": protect_table, "probe": probe_table, "work": work_table, "memory": memory_table}
+TABLES = {
+    "protect": protect_table,
+    "group": group_table,
+    "probe": probe_table,
+    "work": work_table,
+    "memory": memory_table,
+}
 
 
 def main() -> None:

@@ -95,7 +95,7 @@ def weights_of(pipeline: diffusers.DiffusionPipeline) -> list[Tensor]:
 
 
 class FaceStandIn:
-    """Recognisers of the default set's sizes. It has no detector: every photo has a face in its middle."""
+    """Recognisers of the default set's sizes. It has no detector: a photo is a row of squares, each with a face."""
 
     def __init__(self, folder: Path) -> None:
         self.encoders = []
@@ -108,7 +108,12 @@ class FaceStandIn:
 
     def all_faces(self, rgb: np.ndarray, callback: Callback = silent) -> list[Face]:
         landmarks = np.array([[0.4, 0.42], [0.6, 0.42], [0.5, 0.54], [0.42, 0.65], [0.58, 0.65]])
-        return [Face((0.27, 0.22, 0.73, 0.78), landmarks, rgb.shape[:2])]
+        box, count = np.array([[0.27, 0.22], [0.73, 0.78]]), rgb.shape[1] // rgb.shape[0]
+
+        def placed(points: np.ndarray, index: int) -> np.ndarray:
+            return (points + np.array([index, 0])) / [count, 1]
+
+        return [Face(tuple(placed(box, each).flat), placed(landmarks, each), rgb.shape[:2]) for each in range(count)]
 
     def found_again(self, rgb: np.ndarray, face: Face) -> Face:
         return face

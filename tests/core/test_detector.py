@@ -1,9 +1,10 @@
 """Finding faces of any size and at any angle, and nothing else."""
 
+import psutil
 import pytest
 import torch
 
-from myopia_core.imaging.tensors import resize
+from myopia_core.imaging.tensors import resize, rgb_array
 from support.faces import embeddings_in, faces_in
 from support.photos import group, hands, portrait, scene, tilted
 
@@ -41,3 +42,16 @@ def test_the_search_grows_in_proportion_to_the_photo(face_model, monkeypatch):
 @pytest.mark.parametrize("turns", [0, 1])
 def test_hands_are_not_faces(face_model, turns):
     assert faces_in(face_model, hands().rot90(turns, (1, 2))) == []
+
+
+def test_memory_does_not_grow_with_the_number_of_photo_sizes(face_model):
+    """InsightFace's own way, with a session for each size, takes about 100 MB more for each."""
+
+    def resident_after(sides):
+        for side in sides:
+            picture = rgb_array(resize(portrait(), (side, side + 32)))
+            assert face_model.detector.prominent_faces(picture) and face_model.detector.all_faces(picture)
+        return psutil.Process().memory_info().rss
+
+    before = resident_after([500])
+    assert resident_after(range(200, 500, 50)) - before < 100 * 2**20
