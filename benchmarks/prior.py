@@ -3,23 +3,22 @@
 python benchmarks/prior.py FOLDER_OF_PORTRAITS HELD_OUT_PHOTO_OR_FOLDER... [--vae NAME] [--size PX] [--count N]
 
 It is compared with a prior that is fitted on real portraits at the working size, and with one that knows no spectrum.
+The product ships a fit on portraits for SD's VAE. Here that VAE is fitted as any other would be.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import torch
-from descent import DRAWS, UNSEEN
 from torch import Tensor
-from transfer import print_table
+from transfer import print_table, unseen_loss
 
-from myopia_core.backbone.base import Autoencoder, denoising_loss
+from myopia_core.backbone.base import Autoencoder
 from myopia_core.backbone.devices import place
-from myopia_core.backbone.loading import load_backbone
+from myopia_core.backbone.loading import load_vae
 from myopia_core.backbone.prior import PriorBackbone
-from myopia_core.backbone.prior_statistics import fit
-from myopia_core.backbone.randomness import RandomSource
-from myopia_core.cloak.target_model import half_normal_timestep
+from myopia_core.backbone.prior_statistics import fit, statistics_of
 from myopia_core.imaging.tensors import as_rgb, resize
 from myopia_core.photos import find_photos, load_photo
 
@@ -32,11 +31,8 @@ def encoded(vae: Autoencoder, paths: list[Path], side: int, count: int) -> Tenso
 
 
 def loss_and_gradient(prior: PriorBackbone, latents: Tensor, side: int) -> tuple[Tensor, Tensor]:
-    """Over the timesteps that the cloak draws. The gradient is the distilled one, in the latents."""
-    rng, latents = RandomSource(UNSEEN, latents.device), latents[None].clone().requires_grad_()
-    t = torch.cat([half_normal_timestep(len(prior.schedule), rng) for _ in range(DRAWS)])
-    draws = rng.normal(DRAWS, *latents.shape[1:])
-    loss = denoising_loss(prior, latents, draws, t, prior.condition("", (side, side)), distilled=True).mean()
+    latents = latents[None].clone().requires_grad_()
+    loss = unseen_loss(prior, latents, prior.condition("", (side, side)))
     return loss.detach(), torch.autograd.grad(loss, latents)[0].flatten()
 
 
@@ -49,7 +45,8 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=24, help="photos of each kind")
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
-    ours = load_backbone(None, place(args.device), vae=args.vae)
+    vae = replace(load_vae(place(args.device), args.vae), scale=1.0, shift=0.0)
+    ours = PriorBackbone(vae, statistics_of(vae))
     portraits, held_out = (encoded(ours.vae, each, args.size, args.count) for each in ([args.portraits], args.held_out))
     best = fit(portraits.cpu()) | {"scale": torch.tensor(ours.vae.scale)}
     white = best | {"covariance": portraits.cpu().transpose(0, 1).flatten(1).cov()[None]}
@@ -57,7 +54,7 @@ def main() -> None:
     rows: dict[str, list[list[float]]] = {}
     for latents in held_out:
         least, direction = loss_and_gradient(reference, latents, args.size)
-        for name, prior in (("As the product fits it", ours), ("With no spectrum", PriorBackbone(ours.vae, white))):
+        for name, prior in (("Fitted on first use", ours), ("With no spectrum", PriorBackbone(ours.vae, white))):
             loss, gradient = loss_and_gradient(prior, latents, args.size)
             rows.setdefault(name, []).append(
                 [float(loss / least), float(torch.cosine_similarity(gradient, direction, 0))]

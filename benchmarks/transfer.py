@@ -12,21 +12,32 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from descent import UNSEEN, fresh_loss
+from descent import DRAWS, UNSEEN
 from torch import Tensor
 
-from myopia_core.backbone.base import Backbone
+from myopia_core.backbone.base import Backbone, Condition, denoising_loss
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.loading import load_backbone
 from myopia_core.backbone.prior import VAE_NAME
 from myopia_core.backbone.randomness import RandomSource
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS, CloakSettings
+from myopia_core.cloak.target_model import half_normal_timestep
 from myopia_core.commands.common import given
 from myopia_core.faces.model import FaceModel
 from myopia_core.imaging.tensors import as_rgb, quantise, resize, rgb_array, size_of, working_size
 from myopia_core.jobs.models import load_face_model
 from myopia_core.photos import find_photos, load_photo
+
+BATCH = 16
+
+
+def unseen_loss(model: Backbone, latents: Tensor, condition: Condition) -> Tensor:
+    """The distilled loss of one photo's latents, on timesteps and noise like the cloak's, which it never drew."""
+    rng = RandomSource(UNSEEN, latents.device)
+    timesteps = torch.cat([half_normal_timestep(len(model.schedule), rng) for _ in range(DRAWS)])
+    batches = ((rng.normal(len(t), *latents.shape[1:]), t) for t in timesteps.split(BATCH))
+    return torch.cat([denoising_loss(model, latents, *each, condition, distilled=True) for each in batches]).mean()
 
 
 def as_seen_by(model: Backbone, photo: Tensor, size: int) -> Tensor:
@@ -52,9 +63,13 @@ def noise_table(photos: Sequence[Tensor], judges: dict[str, Backbone], settings:
         "Both": Protector(sd, settings, others=[sdxl]),
     }
 
+    @torch.no_grad()
+    def loss(model: Backbone, photo: Tensor) -> float:
+        seen = as_seen_by(model, photo, settings.size)
+        return float(unseen_loss(model, model.vae.encode(seen[None]), model.condition(settings.prompt, size_of(seen))))
+
     def losses(photo: Tensor) -> Tensor:
-        seen = ((model, as_seen_by(model, photo, settings.size)) for model in judges.values())
-        return torch.tensor([fresh_loss(model, each, settings.prompt) for model, each in seen])
+        return torch.tensor([loss(model, photo) for model in judges.values()])
 
     rows: dict[str, list[list[float]]] = {}
     for photo in photos:
