@@ -93,10 +93,10 @@ def features(file: Path, out: Path, config: str) -> dict[str, tuple[Callable[[],
 
     return {
         "protect": (
-            lambda: Protector(prior, PRESETS["fast"], face_model=faces)(photo),
+            lambda: Protector(None, PRESETS["fast"], face_model=faces)(photo),
             "MyopiaProtect",
-            image | face_model | {"vae": VAE, "preset": "fast"},
-            ["protect", file, "--out", out / "cloaked", "--preset", "fast", "--precision", "fp32", *with_faces],
+            image | face_model | {"preset": "fast"},
+            ["protect", file, "--out", out / "cloaked", "--preset", "fast", *with_faces],
         ),
         "probe": (
             partial(probe, model, [photo], replace(ProbeSettings(), **ATTACK), cache=out),

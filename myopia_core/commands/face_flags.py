@@ -28,7 +28,7 @@ def add_face_model(parser: argparse.ArgumentParser, *, several: bool, otherwise:
 
 def add_choices(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("whom to cloak (default: every face)")
-    add_reference(group, "clean photos of whom to cloak, which the surrogate also learns. May be repeated")
+    add_reference(group, "clean photos of whom to cloak. May be repeated")
     add_options(group, {"reference_face": AlbumSettings.declared()["reference_face"]})
     for name, shape in {"include": "N,N", "exclude": "N,N", "add": "X,Y", "pick": "FACE=N"}.items():
         group.add_argument(f"--{name}", action="append", default=[], metavar=f"[PHOTO:]{shape}", help=CHOICE_HELP[name])

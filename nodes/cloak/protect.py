@@ -143,7 +143,7 @@ class MyopiaProtect(io.ComfyNode):
                 ),
                 photos_input(
                     "references",
-                    "Photos of whom to cloak, which the surrogate also learns. Without them, every face.",
+                    "Photos of whom to cloak. Without them, every face.",
                     optional=True,
                 ),
                 SETTINGS.Input("settings", optional=True, tooltip="From MYOPIA Settings. Changes the preset."),
