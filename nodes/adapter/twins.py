@@ -13,18 +13,19 @@ from typing import Any
 
 import comfy.lora
 import torch
-from comfy.ldm.flux.layers import DoubleStreamBlock, SingleStreamBlock
-from comfy.ldm.modules.diffusionmodules.model import AttnBlock, pytorch_attention
+from comfy.ldm.modules.diffusionmodules.model import normal_attention, pytorch_attention, xformers_attention
 from comfy.quant_ops import QuantizedTensor, TensorCoreFP8E4M3Layout, TensorCoreFP8E5M2Layout
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
+from ...myopia_core.backbone.memory import is_block
 from ...myopia_core.backbone.shadow import alias, shadow
 from ...myopia_core.backbone.stored import WeightPlacer, keep_stored, linear_layers
 from ...myopia_core.errors import MyopiaError
 
 # How the host streams a layer's weights to the device. A twin has its own way.
 STREAMING = ("_v", "_v_weight", "_v_bias", "_v_signature", "_prefetch", "weight_function", "bias_function")
+FP8 = (TensorCoreFP8E4M3Layout, TensorCoreFP8E5M2Layout)
 
 
 def _own_inputs(module: nn.Module, *inputs: Any) -> Any:
@@ -34,22 +35,36 @@ def _own_inputs(module: nn.Module, *inputs: Any) -> Any:
 
 def guard_inputs(network: nn.Module) -> None:
     for module in network.modules():
-        if isinstance(module, nn.LayerNorm | DoubleStreamBlock | SingleStreamBlock):
+        if isinstance(module, nn.LayerNorm | nn.RMSNorm) or is_block(module):
             module.register_forward_pre_hook(_own_inputs, with_kwargs=True)
 
 
+def _is_readable(tensor: Tensor) -> bool:
+    return isinstance(tensor, QuantizedTensor) or type(tensor) in (Tensor, nn.Parameter)
+
+
+def has_twin(patcher: Any) -> bool:
+    """Other packs' quantised weights, such as GGUF's, are tensors of their own class or packed into integers."""
+    return all(_is_readable(each) and each.is_floating_point() for each in patcher.model.parameters())
+
+
+def twin_widens(patcher: Any) -> bool:
+    """Of the host's own quantised forms, a twin keeps only fp8 as it is stored."""
+    return any(isinstance(each, QuantizedTensor) and each.layout_cls not in FP8 for each in patcher.model.parameters())
+
+
 def _plain(tensor: Tensor) -> Tensor:
+    if not _is_readable(tensor):
+        raise MyopiaError(f"Quantised weights ({type(tensor).__name__}) have no gradient. Load the plain or fp8 file.")
     if isinstance(tensor, QuantizedTensor):
         return alias(tensor.dequantize())
-    if type(tensor) not in (Tensor, nn.Parameter):
-        raise MyopiaError(f"Quantised weights ({type(tensor).__name__}) have no gradient. Load the plain or fp8 model.")
     # Dynamic VRAM leaves a weight that the file lacks without memory, and runs it as zeros.
     return torch.zeros(tensor.shape) if tensor.is_meta else alias(tensor)
 
 
 def _in_fp8(tensor: Tensor) -> tuple[Tensor, float] | None:
     """Its values and their scale, if that is how it is stored."""
-    if isinstance(tensor, QuantizedTensor) and tensor.layout_cls in (TensorCoreFP8E4M3Layout, TensorCoreFP8E5M2Layout):
+    if isinstance(tensor, QuantizedTensor) and tensor.layout_cls in FP8:
         values, scale = tensor.layout_cls.get_plain_tensors(tensor)
         return alias(values), float(scale)
     return (_plain(tensor), 1.0) if tensor.dtype in (torch.float8_e4m3fn, torch.float8_e5m2) else None
@@ -89,8 +104,9 @@ def twin_of(
     for module in twin.modules():
         for attribute in STREAMING:
             vars(module).pop(attribute, None)
-        if isinstance(module, AttnBlock):
-            module.optimized_attention = pytorch_attention
+        for attribute, value in vars(module).items():
+            if value is normal_attention or value is xformers_attention:  # A VAE keeps the host's choice.
+                vars(module)[attribute] = pytorch_attention
         if getattr(module, "fused_norm", None) is True:  # an inference-only kernel of newer hosts
             module.fused_norm = False
     return twin

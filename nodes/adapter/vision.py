@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import comfy.model_management
 import torch
 
 from ...myopia_core.backbone.stored import WeightPlacer
 from ...myopia_core.errors import MyopiaError
 from ...myopia_core.faces.model import FaceModel
 from ...myopia_core.faces.vision import NEEDS_A_FACE_MODEL, VisionEncoder
+from .modes import unload
 from .twins import guard_inputs, twin_of
 
 
@@ -19,7 +19,7 @@ def with_clip_vision(face_model: FaceModel | None, clip_vision: Any) -> FaceMode
     if clip_vision.model_type == "siglip2_vision_model":
         raise MyopiaError("This SigLIP 2 takes pictures of any shape and is not supported. Use CLIP or DINOv2.")
     device = clip_vision.load_device
-    comfy.model_management.free_memory(1e30, device)  # A twin is made of an unloaded network.
+    unload(clip_vision.patcher)  # A twin is made of an unloaded network.
     network = twin_of(
         clip_vision.patcher,
         lambda name: device,

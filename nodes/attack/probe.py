@@ -68,11 +68,12 @@ class MyopiaDreamBoothProbe(io.ComfyNode):
     @classmethod
     def execute(cls, images: Photos, **rest: Any) -> io.NodeOutput:
         from ...myopia_core.jobs.probe import probe_photos
-        from ..adapter.backbone import borrowed, with_training
+        from ..adapter.backbone import borrowed_to_train
+        from ..adapter.trainable import with_training
 
         given = singles(rest)
         settings, photos = attacker_in(given), photos_in(images)
-        with borrowed(given["vae"], given["model"], given["clip"]) as backbone:
+        with borrowed_to_train(given["vae"], given["model"], given["clip"], settings) as backbone:
             probed, run = probe_photos(
                 backbone, photos, settings, cache("class-images"), receipts(), given["seed"], progress_bar()
             )

@@ -57,7 +57,7 @@ class MyopiaFullCheck(io.ComfyNode):
         **rest: Any,
     ) -> io.NodeOutput:
         from ...myopia_core.jobs.attack import Attack
-        from ..adapter.backbone import borrowed
+        from ..adapter.backbone import borrowed_to_train
 
         given = singles(rest)
         attack = Attack(
@@ -69,6 +69,6 @@ class MyopiaFullCheck(io.ComfyNode):
         folder = private_folder(given["folder_prefix"])
         check = started_check(given, clean_photos, cloaked_photos, reference, trained=True)
         plan = check.plan(attack, sources_in(laundered_clean), sources_in(laundered_cloaked))
-        with borrowed(given["vae"], given["model"], given["clip"]) as backbone:
+        with borrowed_to_train(given["vae"], given["model"], given["clip"], attack.attacker) as backbone:
             check.train(plan, backbone, folder, cache("class-images"), progress_bar())
         return reported(check, folder)

@@ -56,7 +56,7 @@ class MyopiaReport(io.ComfyNode):
         cls, reference: Photos, clean_photos: Photos | None = None, cloaked_photos: Photos | None = None, **rest: Any
     ) -> io.NodeOutput:
         from ...myopia_core.report.evidence import RUNS, Run
-        from ..adapter.backbone import round_trip
+        from ..adapter.autoencoder import round_trip
 
         samples = {name: photos_in(rest.pop(f"{name}_samples", None)) for name in RUNS}
         given = singles(rest)
@@ -94,7 +94,7 @@ class MyopiaQuickCheck(io.ComfyNode):
     def execute(
         cls, clean_photos: Photos, cloaked_photos: Photos, reference: Photos | None = None, **rest: Any
     ) -> io.NodeOutput:
-        from ..adapter.backbone import round_trip
+        from ..adapter.autoencoder import round_trip
 
         given = singles(rest)
         folder = private_folder(given["folder_prefix"])

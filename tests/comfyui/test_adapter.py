@@ -14,7 +14,8 @@ import pytest
 import torch
 from comfy_extras.nodes_model_advanced import ModelSamplingDiscrete
 from pack.myopia_core.errors import MyopiaError
-from pack.nodes.adapter.backbone import borrowed, with_training
+from pack.nodes.adapter.backbone import borrowed, borrowed_to_train
+from pack.nodes.adapter.trainable import with_training
 
 from myopia_core.backbone.devices import place
 from myopia_core.backbone.fingerprint import model_digest
@@ -25,8 +26,9 @@ from myopia_core.cloak.settings import PRESETS
 from myopia_core.probe.methods import METHODS
 from myopia_core.probe.probe import generate, probe
 from myopia_core.probe.settings import ProbeSettings
-from support import host
+from support import families, host
 from support.contract import PROMPT, SIZE, BackboneContract, loss_on
+from support.families import in_fp8
 from support.photos import digest, face
 
 QUICK = replace(PRESETS["paper"], steps=2, size=64, rounds=2, surrogate_steps=1, class_images=1)
@@ -70,11 +72,11 @@ class TestContract(BackboneContract):
             if request.param == "prior":
                 model = clip = None
             elif request.param == "sd2-v":
-                model, clip = host.small_model("sd2")
+                model, clip = families.small_model("sd2")
                 [model] = ModelSamplingDiscrete().patch(model, "v_prediction", zsnr=False)
             elif request.param != "sd1":
-                model, clip = host.small_model(request.param)
-                vae = host.random_vae(16 if request.param in ("flow", "flux") else 4)
+                model, clip = families.small_model(request.param)
+                vae = families.random_vae(16 if request.param in ("flow", "flux") else 4)
             with borrowed(vae, model, clip) as backbone:
                 assert backbone.schedule.prediction == {"sd2-v": "v_prediction", "flow": "flow", "flux": "flow"}.get(
                     request.param, "epsilon"
@@ -87,7 +89,7 @@ def test_the_hosts_weights_are_shared_and_hash_the_same_afterwards(loaded):
     networks = model.model, clip.cond_stage_model, vae.first_stage_model
     before, random_state = digest(*networks), torch.get_rng_state()
     with torch.inference_mode(), borrowed(vae, model, clip) as backbone:
-        ours = {weight.data_ptr() for network in backbone.networks.values() for weight in network.parameters()}
+        ours = {each.data_ptr() for network in backbone.fork().networks.values() for each in network.parameters()}
         assert ours <= {weight.data_ptr() for network in networks for weight in network.parameters()}
         assert Protector(backbone, QUICK)(face()).report.surrogate_steps == 2
     assert digest(*networks) == before
@@ -108,12 +110,16 @@ def test_an_upstream_lora_applies_once_and_as_the_host_applies_it(loaded):
     noisy, t = torch.ones(1, 4, 6, 8).cumsum(3), torch.tensor([400])
     expected = tuned.model.apply_model(noisy, tuned.model.model_sampling.sigmas[t], c_crossattn=text)
     with borrowed(vae, tuned, tuned_clip) as backbone:
-        ours = backbone.denoise(noisy * backbone.schedule.signal[t], t, backbone.condition(PROMPT, SIZE))
-        torch.testing.assert_close(ours, expected, atol=2e-3, rtol=0)
         assert abs(loss_of(backbone) - plain) > 1e-4
+        for way in (lambda: backbone, backbone.fork):  # The host runs it first, and then its twin.
+            ours = way().denoise(noisy * backbone.schedule.signal[t], t, way().condition(PROMPT, SIZE))
+            torch.testing.assert_close(ours, expected, atol=2e-3, rtol=0)
     comfy.model_management.load_models_gpu([tuned, tuned_clip.patcher])
     with borrowed(vae, model, clip) as backbone:
         assert loss_of(backbone) == plain
+    comfy.model_management.load_models_gpu([tuned, tuned_clip.patcher])
+    with borrowed(vae, model, clip) as backbone:
+        assert loss_of(backbone.fork()) == pytest.approx(plain, abs=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore:The given buffer is not writable")
@@ -136,7 +142,7 @@ def test_weights_loaded_as_dynamic_vram_loads_them_give_the_same_loss(loaded, mo
     for layer in (*model.model.modules(), *vae.first_stage_model.modules()):
         if hasattr(layer, "comfy_cast_weights"):
             layer.comfy_cast_weights, layer._v = True, object()
-    with borrowed(vae, model, clip) as backbone:
+    with borrowed_to_train(vae, model, clip, ATTACKER) as backbone:
         assert loss_of(backbone) == pytest.approx(expected, rel=1e-5)
         assert not any(hasattr(layer, "_v") for layer in backbone.networks["unet"].modules())
 
@@ -144,7 +150,7 @@ def test_weights_loaded_as_dynamic_vram_loads_them_give_the_same_loss(loaded, mo
 @pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float16, torch.bfloat16])
 def test_other_weight_types_cloak_in_the_same_direction(loaded, dtype):
     cloaks = []
-    for model in (loaded[0], host.small_model("sd1", dtype=dtype)[0]):
+    for model in (loaded[0], families.small_model("sd1", dtype=dtype)[0]):
         with torch.inference_mode(), borrowed(loaded[2], model, loaded[1]) as backbone:
             cloaks.append(Protector(backbone, replace(QUICK, steps=1, class_images=0))(face()).cloak.flatten())
     assert torch.cosine_similarity(*cloaks, 0) > 0.7
@@ -173,7 +179,7 @@ def test_the_twins_are_freed_when_a_node_ends_without_a_garbage_collection(loade
     def node():
         with borrowed(loaded[2], *loaded[:2]) as backbone:
             Protector(backbone, replace(QUICK, class_images=0))(face())
-            return [weakref.ref(next(network.parameters())) for network in backbone.networks.values()]
+            return [weakref.ref(next(network.parameters())) for network in backbone.fork().networks.values()]
 
     gc.disable()
     try:
@@ -191,19 +197,19 @@ def samples_of(backbone):
 def test_the_probes_model_and_clip_are_what_it_sampled_and_the_hosts_are_unchanged(loaded, method, tmp_path):
     model, clip, vae = loaded
     model, clip = with_lora(model, clip)
-    with borrowed(vae, model, clip) as backbone:
+    with borrowed_to_train(vae, model, clip, ATTACKER) as backbone:
         weights, untrained = digest(model.model, clip.cond_stage_model), samples_of(backbone)
         settings = replace(ATTACKER, method=method, rate={"dreambooth": 1e-4, "lora": 2e-3}.get(method, 0.02))
         probed = probe(backbone, [face()], settings, cache=tmp_path)
         tuned = with_training(model, clip, probed.trained)
     assert digest(model.model, clip.cond_stage_model) == weights and len(model.patches) == 1
-    with borrowed(vae, *tuned) as backbone:
+    with borrowed_to_train(vae, *tuned, ATTACKER) as backbone:
         expected = torch.stack(probed.samples)
         assert (samples_of(backbone) - expected).abs().mean() < 0.1 * (untrained - expected).abs().mean()
 
 
 def test_a_lora_trained_in_the_host_has_the_keys_of_one_trained_in_diffusers_and_loads_there(loaded, config, tmp_path):
-    with torch.inference_mode(), borrowed(loaded[2], *loaded[:2]) as backbone:
+    with torch.inference_mode(), borrowed_to_train(loaded[2], *loaded[:2], ATTACKER) as backbone:
         untrained, probed = samples_of(backbone), probe(backbone, [face()], ATTACKER, cache=tmp_path)
     pipeline = diffusers.StableDiffusionPipeline.from_single_file(str(host.checkpoint()), config=config)
     theirs = probe(DiffusersBackbone(pipeline, ""), [face()], replace(ATTACKER, steps=1), cache=tmp_path).lora()
@@ -215,17 +221,6 @@ def test_a_lora_trained_in_the_host_has_the_keys_of_one_trained_in_diffusers_and
     ).abs().mean()
 
 
-def fp8(weights, scaled):
-    """As the two kinds of fp8 file hold a model."""
-    stored = {"scaled_fp8": torch.empty(0, dtype=torch.float8_e4m3fn)} if scaled else {}
-    for name, weight in weights.items():
-        if weight.ndim == 2 and scaled:
-            stored[name.replace(".weight", ".scale_weight")] = scale = weight.abs().max() / 400
-            weight = weight / scale
-        stored[name] = weight.to(torch.float8_e4m3fn) if weight.ndim == 2 else weight
-    return stored
-
-
 def denoiser_size(backbone):
     return sum(each.nbytes for each in backbone.networks["unet"].parameters())
 
@@ -234,18 +229,20 @@ def denoiser_size(backbone):
 @pytest.mark.parametrize("family", ["sdxl", "flow", "flux"])
 @torch.inference_mode()
 def test_later_families_train_and_take_that_lora_upstream_as_the_host_does(family, storage, tmp_path):
-    weights = host.denoiser_weights(family)
+    weights = families.denoiser_weights(family)
     options = {"dtype": torch.float8_e4m3fn} if storage == "fp8" else {}
-    model, clip = host.small_model(family, weights if storage == "plain" else fp8(weights, not options), **options)
-    vae = host.random_vae(4 if family == "sdxl" else 16)
-    with borrowed(vae, model, clip) as backbone:
+    model, clip = families.small_model(
+        family, weights if storage == "plain" else in_fp8(weights, not options), **options
+    )
+    vae = families.random_vae(4 if family == "sdxl" else 16)
+    with borrowed_to_train(vae, model, clip, ATTACKER) as backbone:
         size, identity, untrained = denoiser_size(backbone), model_digest(backbone), samples_of(backbone)
         assert (size < 0.7 * sum(each.nbytes for each in weights.values())) == (storage != "plain")
         probed = probe(backbone, [face()], replace(ATTACKER, rate=0.01, rank=4), cache=tmp_path)
         tuned = with_training(model, clip, probed.trained)
-    with borrowed(vae, tuned[0], clip) as backbone:
+    with borrowed_to_train(vae, tuned[0], clip, ATTACKER) as backbone:
         assert denoiser_size(backbone) == size and model_digest(backbone) != identity
-    with borrowed(vae, *tuned) as backbone:
+    with borrowed_to_train(vae, *tuned, ATTACKER) as backbone:
         assert (samples_of(backbone) - probed.samples[0]).abs().mean() < 0.25 * (
             untrained - probed.samples[0]
         ).abs().mean()
@@ -253,13 +250,13 @@ def test_later_families_train_and_take_that_lora_upstream_as_the_host_does(famil
 
 
 def test_scaled_fp8_gives_the_loss_and_gradient_of_its_widened_weights():
-    stored = fp8(weights := host.denoiser_weights("flow"), scaled=True)
+    stored = in_fp8(weights := families.denoiser_weights("flow"), scaled=True)
     wide = {
         name: stored[name].float() * (stored[name.replace(".weight", ".scale_weight")] if each.ndim == 2 else 1)
         for name, each in weights.items()
     }
-    (model, clip), vae, results = host.small_model("flow", stored), host.random_vae(16), []
-    for each in (model, host.small_model("flow", wide)[0]):
+    (model, clip), vae, results = families.small_model("flow", stored), families.random_vae(16), []
+    for each in (model, families.small_model("flow", wide)[0]):
         with borrowed(vae, each, clip) as backbone:
             latents = backbone.vae.encode(face(*SIZE)[None]).requires_grad_()
             loss = loss_on(backbone, latents, (0.1, 0.9))
@@ -270,14 +267,15 @@ def test_scaled_fp8_gives_the_loss_and_gradient_of_its_widened_weights():
 @pytest.mark.parametrize("scaled", [False, True])
 def test_dreambooth_trains_weights_that_are_stored_in_fp8(tmp_path, scaled):
     options = {} if scaled else {"dtype": torch.float8_e4m3fn}
-    model, clip = host.small_model("flow", fp8(host.denoiser_weights("flow"), scaled), **options)
-    with torch.inference_mode(), borrowed(vae := host.random_vae(16), model, clip) as backbone:
+    model, clip = families.small_model("flow", in_fp8(families.denoiser_weights("flow"), scaled), **options)
+    vae = families.random_vae(16)
+    with torch.inference_mode(), borrowed_to_train(vae, model, clip, ATTACKER) as backbone:
         probed = probe(backbone, [face()], replace(ATTACKER, method="dreambooth"), cache=tmp_path)
         trained = probed.trained["unet"].changes()["joint_blocks.0.x_block.attn.qkv.weight"]
         tuned = with_training(model, clip, probed.trained)
         untrained = samples_of(backbone)
     assert trained.abs().mean() > 1e-4
-    with torch.inference_mode(), borrowed(vae, *tuned) as backbone:
+    with torch.inference_mode(), borrowed_to_train(vae, *tuned, ATTACKER) as backbone:
         reloaded, before = ((each - probed.samples[0]).abs().mean() for each in (samples_of(backbone), untrained))
     assert reloaded < 0.25 * before
 
@@ -287,10 +285,10 @@ def test_what_does_not_fit_together_is_refused(loaded):
     sdxl_vae = host.real_vae("stabilityai/sdxl-vae")
     for parts, message in (
         ((vae, model, None), "both model and clip"),
-        ((sdxl_vae,), "needs the VAE of Stable Diffusion 1.x"),
         ((sdxl_vae, model, clip), "VAE does not belong"),
-        ((host.random_vae(16), model, clip), "VAE does not belong"),
-        ((vae, ModelSamplingDiscrete().patch(model, "lcm", zsnr=False)[0], clip), "sampling type"),
+        ((families.random_vae(16), model, clip), "VAE does not belong"),
+        ((families.wan_vae(), *families.small_model("flux")), "VAE does not belong"),
+        ((vae, ModelSamplingDiscrete().patch(model, "img_to_img", zsnr=False)[0], clip), "does not draw pictures"),
     ):
         with pytest.raises(MyopiaError, match=message), borrowed(*parts):
             pass

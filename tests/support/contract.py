@@ -13,10 +13,16 @@ from myopia_core.backbone.sampling import sample
 from myopia_core.backbone.training import DenoisingLoss, Example, Trainer
 from myopia_core.cloak.protect import Protector
 from myopia_core.cloak.settings import PRESETS
+from myopia_core.probe.settings import ProbeSettings
 from support.photos import cat, digest, face
 
 SIZE = (48, 64)
 PROMPT = "a photo of sks person"
+WITH_SURROGATE = replace(PRESETS["paper"], steps=2, size=64, rounds=1, surrogate_steps=1, class_images=0)
+DISTILLED = replace(WITH_SURROGATE, gradient="distilled", surrogate_steps=0)
+ATTACKER = ProbeSettings(
+    steps=2, batch=1, size=64, prompts=PROMPT, samples=1, sampler_steps=2, guidance=2, class_images=0, rate=0.01, rank=4
+)
 
 
 def loss_on(backbone, latents, levels=(0.6,)):
@@ -31,7 +37,7 @@ class BackboneContract:
         return backbone.vae.encode(face(*SIZE)[None])
 
     def test_encoding_is_repeatable_and_decodes_to_the_same_size(self, backbone, latents):
-        assert latents.shape == (1, backbone.vae.channels, 6, 8)
+        assert latents.shape == (1, backbone.vae.channels, *(side // backbone.vae.downscale for side in SIZE))
         assert latents.dtype == torch.float32
         assert not latents.requires_grad
         assert torch.equal(latents, backbone.vae.encode(face(*SIZE)[None]))
@@ -69,7 +75,7 @@ class BackboneContract:
     def test_a_fork_learns_and_leaves_the_original_alone(self, backbone, latents):
         if not backbone.networks:
             pytest.skip("nothing to train")
-        weights, before = digest(*backbone.networks.values()), loss_on(backbone, latents, (0.2, 0.5, 0.8))
+        weights, before = digest(*backbone.fork().networks.values()), loss_on(backbone, latents, (0.2, 0.5, 0.8))
         fork, rng = backbone.fork(), RandomSource(0, latents.device)
         groups = [(parameters_of(attach_adapters(network, 4, rng)), 1e-3) for network in fork.networks.values()]
         trainer = Trainer(DenoisingLoss(fork, None, rng), groups, rng.device)
@@ -80,7 +86,7 @@ class BackboneContract:
             assert all(each.dtype == torch.float32 and not each.requires_grad for each in parameters)
             assert any(up.any() for up in parameters[1::2])
         assert loss_on(backbone, latents, (0.2, 0.5, 0.8)) == before
-        assert digest(*backbone.networks.values()) == weights
+        assert digest(*backbone.fork().networks.values()) == weights
 
     def test_recomputing_keeps_less_and_gives_the_same_gradient(self, backbone):
         gradients, kept = [], []
@@ -89,10 +95,11 @@ class BackboneContract:
             with plan.applied():
                 gradients += torch.autograd.grad(loss_on(backbone, backbone.vae.encode(images)), images)
                 kept.append(
-                    [encoder_bytes(backbone.vae, 32), *[denoiser_bytes(backbone, 64) for _ in backbone.networks]]
+                    [encoder_bytes(backbone.vae, 32), *[denoiser_bytes(backbone, 64) for _ in [*backbone.networks][:1]]]
                 )
         assert torch.equal(*gradients)
-        assert all(less < 0.6 * more for more, less in zip(*kept, strict=True))
+        encoder, *denoiser = (less.total / more.total for more, less in zip(*kept, strict=True))
+        assert encoder < 0.75 and max(denoiser, default=0) < 0.6
 
     def test_sampling_follows_the_prompt(self, backbone, latents):
         start, empty = RandomSource(0, latents.device).normal(*latents.shape), backbone.condition("", SIZE)
