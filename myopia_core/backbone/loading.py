@@ -67,7 +67,7 @@ def _from_pretrained(model: str, name: str, placement: Placement, parts: Parts) 
 
     kind = _index(model)["_class_name"]
     family = family_of(kind)
-    options = {"torch_dtype": _precisions(family, placement), "use_safetensors": True, **family.unused, **parts}
+    options = {"dtype": _precisions(family, placement), "use_safetensors": True, **family.unused, **parts}
     # DiffusionPipeline's own from_pretrained ignores an optional part that it is given, such as Wan's transformer.
     pipeline = cached_first(getattr(diffusers, kind).from_pretrained, model, **options)
     _prepare(pipeline, model, placement, parts)
@@ -99,7 +99,7 @@ def _from_checkpoint(
         folder = config_folder(named or stock_config(path))
         _index(folder)
         pipeline = getattr(diffusers, kind).from_single_file(
-            str(path), config=folder, torch_dtype=placement.dtype, **family_of(kind).unused, **parts
+            str(path), config=folder, dtype=placement.dtype, **family_of(kind).unused, **parts
         )
     except SingleFileComponentError as error:
         cause = error.message.splitlines()[0]

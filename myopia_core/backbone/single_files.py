@@ -66,7 +66,7 @@ def read_denoiser(path: Path, model: str, index: Mapping[str, Any], dtype: torch
     def read(model: str, **options: Any) -> Any:
         try:
             return kind.from_single_file(
-                str(path), config=model, subfolder="transformer", torch_dtype=dtype, **blocks, **options
+                str(path), config=model, subfolder="transformer", dtype=dtype, **blocks, **options
             )
         except (KeyError, NotImplementedError) as error:  # The second is for a weight that the file did not fill.
             raise foreign from error

@@ -21,10 +21,10 @@ def read_vae(name: str, dtype: torch.dtype) -> Any:
     with loading(name):
         if is_file(name):
             return torch.nn.Module.to(_from_file(name), dtype)
-        return cached_first(_from_pretrained, name, torch_dtype=dtype)
+        return cached_first(_from_pretrained, name, dtype=dtype)
 
 
-def _from_pretrained(name: str, torch_dtype: torch.dtype, **options: Any) -> Any:
+def _from_pretrained(name: str, dtype: torch.dtype, **options: Any) -> Any:
     import diffusers
 
     try:
@@ -35,7 +35,7 @@ def _from_pretrained(name: str, torch_dtype: torch.dtype, **options: Any) -> Any
     if not (kind.startswith("Autoencoder") and hasattr(diffusers, kind)):
         raise MyopiaError(f"{name} holds no VAE that this version of diffusers knows.")
     return getattr(diffusers, kind).from_pretrained(
-        name, subfolder=subfolder, torch_dtype=torch_dtype, use_safetensors=True, **options
+        name, subfolder=subfolder, dtype=dtype, use_safetensors=True, **options
     )
 
 

@@ -123,6 +123,19 @@ def test_a_tokenizer_that_would_fail_or_ignore_prompts_is_refused(
             load_backbone(model, CPU, str(folder))
 
 
+def test_the_precision_reaches_folders_files_and_lone_vaes(sd2, chroma):
+    half, denoiser = place("cpu", "bf16"), f"{chroma}/transformer/diffusion_pytorch_model.safetensors"
+    for model, config in ((chroma, None), (denoiser, chroma), (sd2[2], str(sd2[1]))):
+        networks = load_backbone(model, half, config).networks.values()
+        assert {each.dtype for each in networks} == {torch.bfloat16}
+    assert load_vae(half, chroma).dtype == torch.bfloat16
+
+
+def test_a_named_config_keeps_its_v_prediction(sd2):
+    backbone = load_backbone(sd2[2], CPU, str(sd2[1]))
+    assert (backbone.schedule.prediction, backbone.native_size) == ("v_prediction", 768)
+
+
 def test_the_keys_for_v_and_zero_terminal_snr_overrule_the_config(sd2, tmp_path):
     config = shutil.copytree(sd2[1], tmp_path / "config", ignore=shutil.ignore_patterns("*.safetensors"))
     diffusers.PNDMScheduler.from_config(sd2[0].scheduler.config, prediction_type="epsilon").save_config(
