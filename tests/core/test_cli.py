@@ -12,7 +12,7 @@ from myopia_core.cli import main
 from myopia_core.cloak.eot import example
 from myopia_core.cloak.settings import Transform
 from myopia_core.photos import load_photo, save_photo
-from support.commands import names_in
+from support.commands import names_in, statuses
 from support.photos import cat, face
 from support.quick import NOISE, READY, flags
 
@@ -45,6 +45,17 @@ def test_the_installed_command_cloaks_with_the_built_in_prior():
     assert b"100%" in done.stderr and b" left" in done.stderr
 
 
+def test_fast_loads_no_model_unless_it_has_to_make_noise(capsys):
+    """Neither the model nor the VAE exists, so loading either is an error."""
+    missing = ["--model", "missing.safetensors", "--vae", "missing.safetensors"]
+    fast = ["protect", "in/me.png", "--preset", "fast", *missing, "--json"]
+    assert main([*fast, "--out", "out"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["model"] is None and statuses(result["photos"][0]) == ["cloaked"]
+    assert main([*fast, "--out", "noisy", *FACELESS]) == 1
+    assert "Cannot load missing.safetensors" in capsys.readouterr().err
+
+
 def test_help_does_not_import_torch():
     code = "import sys; from myopia_core.cli import build_parser; build_parser(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -58,11 +69,17 @@ def test_a_photo_has_the_same_bytes_alone_and_in_a_folder(protect):
 
 @pytest.mark.parametrize(
     "change",
-    [["--seed", "1"], ["--preset", "paper"], ["--eot", "jpeg:1:1,crop"], ["--threshold", "0.6"], ["--reference", "in"]],
+    [["--seed", "1"], ["--preset", "paper"], ["--eot", "jpeg:1:1,crop"], ["--threshold", "0.6"]],
 )
 def test_flags_reach_the_cloak(protect, change):
     protect("in/me.png", "--out", "usual")
     protect("in/me.png", "--out", "changed", *change)
+    assert Path("usual/me.png").read_bytes() != Path("changed/me.png").read_bytes()
+
+
+def test_references_reach_the_surrogate(protect):
+    protect("in/me.png", "--out", "usual", "--surrogate-steps", "1")
+    protect("in/me.png", "--out", "changed", "--surrogate-steps", "1", "--reference", "in")
     assert Path("usual/me.png").read_bytes() != Path("changed/me.png").read_bytes()
 
 
@@ -126,7 +143,7 @@ def test_bad_arguments_get_a_message(protect, capsys, arguments, message):
 
 
 def test_running_out_of_main_memory_is_a_message(protect, capsys, monkeypatch):
-    monkeypatch.setattr("myopia_core.jobs.protect.load_model", lambda choice: torch.empty(2**58, dtype=torch.uint8))
+    monkeypatch.setattr("myopia_core.jobs.models.load_backbone", lambda *_: torch.empty(2**58, dtype=torch.uint8))
     assert protect("in", "--out", "out") == 1
     assert "myopia: Out of memory" in capsys.readouterr().err
 

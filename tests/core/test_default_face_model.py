@@ -32,7 +32,7 @@ def test_it_is_fetched_once_with_its_licence_shown(myopia, zoo):
 @pytest.mark.parametrize("state", ["down", "cut off"])
 def test_when_it_cannot_be_had_the_run_stops_before_any_work(myopia, zoo, monkeypatch, state):
     zoo.state = state
-    monkeypatch.setattr("myopia_core.jobs.protect.load_model", lambda _: pytest.fail("A model was loaded."))
+    monkeypatch.setattr("myopia_core.jobs.models.load_backbone", lambda *_: pytest.fail("A model was loaded."))
     assert "Cannot download the face model buffalo_l" in myopia.refusal(*PROTECT)
     assert zoo.asked and names_in(".") == ["me.png"]
 
