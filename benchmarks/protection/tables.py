@@ -33,13 +33,14 @@ def tables(method: str, models: list[str]) -> dict[str, dict[str, Trial]]:
     ]
     return {
         "targets": _with_upload({name: Trial(name) for name in ("clean", "paper", "balanced")}),
-        "fast": _with_upload({"fast": Trial("fast", {"size": PRESETS["fast"].size}, prior=True)}),
-        "presets": _with_upload({name: Trial(name) for name in ("clean", "subtle", "balanced", "strong", "noise")}),
+        "presets": _with_upload({name: Trial(name) for name in ("clean", *PRESETS) if name != "paper"}),
         "parts": _with_upload(
             {
                 "random": Trial("random"),
                 "no face model": Trial("balanced", faces=False),
-                "no surrogate": Trial("balanced", {"surrogate_steps": 0}),
+                "built-in prior": Trial("balanced", prior=True),
+                "longer": Trial("balanced", {"steps": 30, "identity_ratio": 1.4, "surrogate_steps": 3}),
+                "noise with a surrogate": Trial("noise", {"surrogate_steps": 3}),
             }
         ),
         "gradients": _with_upload(
