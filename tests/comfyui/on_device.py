@@ -109,7 +109,7 @@ def test_protect_cloaks_with_the_host_as_with_the_twin_and_with_the_vae_alone(pa
 @torch.inference_mode()
 def test_the_host_draws_with_the_probes_lora_what_the_probe_drew(parts, tmp_path):
     vae, model, clip = parts
-    attacker = replace(ATTACKER, steps=4)
+    attacker = replace(ATTACKER, steps=6, rate=0.05)  # It must change more than bf16's rounding does.
     with borrowed_to_train(*parts, attacker) as twin:
         [untrained], probed = generate(twin, attacker, 0), probe(twin, [face()], attacker, cache=tmp_path)
         tuned = with_training(model, clip, probed.trained)

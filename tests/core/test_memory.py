@@ -3,8 +3,9 @@ from functools import partial
 
 import pytest
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from myopia_core.backbone.memory import GB, MARGIN, Plan, by_area, denoiser_bytes, encoder_bytes, plans
+from myopia_core.backbone.memory import GB, MARGIN, Plan, by_area, denoiser_bytes, encoder_bytes, plans, within_memory
 from myopia_core.backbone.randomness import RandomSource
 from myopia_core.backbone.sampling import sample
 from myopia_core.cloak.protect import Protector
@@ -32,17 +33,49 @@ def test_plans_halve_the_batch_and_then_recompute():
 
 def test_activations_scaled_from_small_images_match_those_of_a_large_one(backbone):
     for measure, side in ((partial(denoiser_bytes, backbone), 64), (partial(encoder_bytes, backbone.vae), 16)):
-        assert by_area(measure, side)(512**2) == pytest.approx(MARGIN * measure(512), rel=0.02)
+        assert by_area(measure, side)(512**2) == pytest.approx(MARGIN * measure(512).total, rel=0.02)
 
 
-@pytest.mark.parametrize("gradient", ["exact", "distilled"])
-def test_protect_gives_the_same_bytes_in_less_memory(backbone, gradient):
+@sdpa_kernel(SDPBackend.MATH)
+def test_attention_that_is_not_fused_counts_with_the_square_of_the_area(backbone):
+    """A Mac trains with this kernel."""
+    for measure, side in ((partial(denoiser_bytes, backbone), 64), (partial(encoder_bytes, backbone.vae), 16)):
+        kept = measure(384)
+        gradients = 2 * max(size * queries * keys for size, queries, keys in kept.attention)
+        assert by_area(measure, side)(384**2) == pytest.approx(MARGIN * kept.total + gradients, rel=0.02)
+
+
+@sdpa_kernel(SDPBackend.MATH)
+def test_the_plan_that_is_chosen_with_that_kernel_fits(backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr("myopia_core.probe.memory.VAE_VALUES", 50)  # The test's VAE is narrow.
+    settings = replace(ATTACK, steps=1, size=320, batch=2, class_images=0)
+    with Meter() as single:
+        probe(backbone, [face()], replace(settings, batch=1), cache=tmp_path)
+    with Meter(1.7 * single.peak).announced() as told:
+        probe(backbone, [face()], settings, cache=tmp_path)
+    assert told.refusals == 0
+
+
+def test_a_mac_that_runs_out_of_memory_gets_the_next_plan_and_other_errors_get_none():
+    def work(message, plan):
+        if not plan.recompute:
+            raise RuntimeError(message)
+        return plan
+
+    lack = "MPS backend out of memory (MPS allocated: 17.4 GB, other allocations: 0.6 GB, max allowed: 18.1 GB)."
+    assert within_memory(partial(work, lack), plans(2)) == Plan(recompute=True)
+    with pytest.raises(RuntimeError, match="shapes"):
+        within_memory(partial(work, "The shapes differ."), plans(2))
+
+
+@pytest.mark.parametrize(("gradient", "share"), [("exact", 0.85), ("distilled", 0.96)])
+def test_protect_gives_the_same_bytes_in_less_memory(backbone, gradient, share):
     protect, photo = Protector(backbone, replace(CLOAK, gradient=gradient)), face(256, 256)
     with Meter() as ample:
         expected = protect(photo).image
-    with Meter(0.85 * ample.peak) as surprised:
+    with Meter(share * ample.peak) as surprised:
         assert torch.equal(protect(photo).image, expected)
-    with Meter(0.85 * ample.peak).announced() as told:
+    with Meter(share * ample.peak).announced() as told:
         assert torch.equal(protect(photo).image, expected)
     assert (surprised.refusals, told.refusals) == (1, 0)
 
