@@ -19,7 +19,7 @@ Loader = Callable[[ModelChoice], Backbone]
 
 
 def load_model(choice: ModelChoice) -> Backbone:
-    return load_backbone(choice.model, place(choice.device, choice.precision), choice.config)
+    return load_backbone(choice.model, place(choice.device, choice.precision), choice.config, choice.vae)
 
 
 def load_other_models(choice: ModelChoice) -> list[Backbone | Autoencoder]:
