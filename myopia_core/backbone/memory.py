@@ -23,7 +23,8 @@ GB = 2**30
 MARGIN = 1.25  # for what a backward pass holds beside the saved activations, and for fragmentation
 LARGEST_BLOCK = 4  # times the mean block's activations
 # The residual and transformer blocks of denoisers and VAEs, by the names that diffusers and the hosts give them.
-BLOCKS = re.compile(r"(Res|(?<!_)Residual|Resnet|Transformer|Joint|Stream|WanAttention|DiT)Block([23][Dd])?(Twin)?$")
+# Those that end in 3D are left out: they keep frames from one call for the next, so they cannot run twice.
+BLOCKS = re.compile(r"(Res|(?<!_)Residual|Resnet|Transformer|Joint|Stream|WanAttention|DiT)Block(2D)?(Twin)?$")
 _recomputing = ContextVar("recomputing", default=False)
 
 

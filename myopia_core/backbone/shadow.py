@@ -46,7 +46,7 @@ def shadow(module: M, convert: Callable[[str, Tensor], Tensor] = lambda name, te
         for key, value in vars(original).items():
             if key in ("_modules", "_parameters", "_buffers"):
                 vars(twin)[key] = {name: twin_of(item, prefix + name) for name, item in value.items()}
-            elif "_hooks" in key:
+            elif "_hooks" in key or type(value) is dict:  # Some layers keep a cache in one as they run.
                 vars(twin)[key] = copy.copy(value)
         return twin
 

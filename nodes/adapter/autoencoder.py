@@ -8,8 +8,11 @@ from torch import Tensor
 
 from ...myopia_core.backbone.base import Autoencoder
 from ...myopia_core.errors import MyopiaError
+from ...myopia_core.imaging.tensors import resize
 from .modes import unload
 from .twins import twin_of
+
+SIDE = 64  # A multiple of every VAE's downscale.
 
 
 def require_picture_vae(vae: Any) -> None:
@@ -45,13 +48,17 @@ def autoencoder(vae: Any, device: torch.device, latents: Any = None) -> Autoenco
         pixels = vae.process_input(images).to(vae.vae_dtype).contiguous()
         return last_frame(twin.encode(as_clip(pixels, vae.latent_dim)))
 
+    # It is measured, because the host's own figure is wrong for some preview VAEs.
+    downscale = SIDE // to_latents(torch.zeros(1, 3, SIDE, SIDE, device=device)).shape[-1]
+
     def to_pixels(encoded: Tensor) -> Tensor:
         pixels = last_frame(twin.decode(as_clip(encoded, vae.latent_dim)))[:, :3]
-        return vae.process_output(pixels.to(torch.float32, copy=True)) * 2 - 1  # The host works in place.
+        pixels = vae.process_output(pixels.to(torch.float32, copy=True)) * 2 - 1  # The host works in place.
+        size = encoded.shape[-2] * downscale, encoded.shape[-1] * downscale  # Some decoders give another size.
+        return torch.stack([resize(each, size) for each in pixels])
 
     scale, shift = _scale_and_shift(latents, device) if latents else (1.0, 0.0)
-    channels, downscale = vae.latent_channels, vae.spacial_compression_encode()
-    return Autoencoder(twin, to_latents, to_pixels, device, vae.vae_dtype, channels, scale, shift, downscale)
+    return Autoencoder(twin, to_latents, to_pixels, device, vae.vae_dtype, vae.latent_channels, scale, shift, downscale)
 
 
 @torch.inference_mode(False)

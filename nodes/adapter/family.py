@@ -79,7 +79,8 @@ class Family:
         height, width = (side * self.vae.downscale for side in noisy.shape[2:])
         noisy, sigmas = as_clip(noisy, self.dimensions), self.sampling.sigmas[t]
         empty = torch.zeros_like(noisy)
-        given = {key: each if each.ndim else each.item() for key, each in condition.items()}
+        given: dict[str, Any] = {"pooled_output": None}  # The host gives it, even if the text encoder has none.
+        given |= {key: each if each.ndim else each.item() for key, each in condition.items()}
         given |= {"noise": empty, "latent_image": empty, "height": height, "width": width, "device": noisy.device}
         options |= {"sigmas": sigmas, "cond_or_uncond": [0]}
         try:

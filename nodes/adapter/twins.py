@@ -109,4 +109,6 @@ def twin_of(
                 vars(module)[attribute] = pytorch_attention
         if getattr(module, "fused_norm", None) is True:  # an inference-only kernel of newer hosts
             module.fused_norm = False
+        if getattr(module, "parallel", None) is False:  # Frame by frame, a preview VAE detaches what it passes on.
+            module.parallel = True
     return twin

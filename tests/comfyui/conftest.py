@@ -1,3 +1,4 @@
+import gc
 import shutil
 from contextlib import ExitStack
 
@@ -9,6 +10,7 @@ from support.server import serving
 from support.weights import face_pack, second_pack
 
 import_host()
+gc.freeze()  # The adapter collects garbage whenever it borrows a model, and the imports are most of what there is.
 
 
 @pytest.fixture(scope="session")

@@ -8,11 +8,13 @@ import comfy.ops
 import pytest
 import torch
 from comfy_extras.nodes_model_advanced import ModelSamplingContinuousEDM, ModelSamplingDiscrete
-from pack.nodes.adapter.autoencoder import round_trip
+from pack.nodes.adapter.autoencoder import autoencoder, round_trip
 from pack.nodes.adapter.backbone import borrowed, borrowed_to_train
+from pack.nodes.adapter.modes import host_mode
 from pack.nodes.adapter.trainable import TwinBackbone, with_training
 
 from myopia_core.backbone.fingerprint import model_digest
+from myopia_core.backbone.memory import Plan
 from myopia_core.backbone.randomness import RandomSource
 from myopia_core.cloak.protect import Protector
 from myopia_core.errors import MyopiaError
@@ -128,6 +130,21 @@ def test_a_vae_alone_gets_a_prior_of_its_own(family):
     with borrowed(parts(family)[0]) as prior:
         assert prior.multiple == parts(family)[0].spacial_compression_encode()
         assert Protector(prior, DISTILLED)(face()).report.rms > 0.2
+
+
+@pytest.mark.parametrize("kind", families.UNUSUAL_VAES)
+@torch.inference_mode()
+def test_an_unusual_vae_has_a_gradient_and_is_left_as_it_was(kind):
+    vae = families.unusual_vae(kind)
+    expected = vae.encode(face()[None].movedim(1, -1))
+    with host_mode(training=True), Plan(recompute=True).applied():
+        ours, images = autoencoder(vae, vae.device), face()[None].requires_grad_()
+        latents = ours.encode(images)
+        assert torch.autograd.grad(latents.square().sum(), images)[0].any()
+        assert latents.shape[-1] * ours.downscale == 64
+        assert ours.round_trip(face()[None]).shape == images.shape
+    torch.testing.assert_close(latents.detach().view_as(expected), expected, atol=1e-4, rtol=1e-4)
+    assert torch.equal(vae.encode(face()[None].movedim(1, -1)), expected)
 
 
 def wan_in_int8():

@@ -132,6 +132,22 @@ def test_another_model_reaches_protect(server):
     assert not torch.equal(load_photo(server.files(run, "save")[0]), alone)
 
 
+def test_fast_runs_with_nothing_connected_and_balanced_asks_for_a_vae(server):
+    save_photo(face(160, 160), server.base / "input/head.png")
+
+    def run(preset):
+        protect = node("MyopiaProtect", images=["head", 0], preset=preset, seed=0)
+        save = node("SaveImage", images=["protect", 0], filename_prefix="bare")
+        summary = node("PreviewAny", source=["protect", 2])
+        head = node("LoadImage", image="head.png")
+        return server.run({"head": head, "protect": protect, "save": save, "summary": summary})
+
+    fast, balanced = run("fast"), run("balanced")
+    assert (load_photo(server.files(fast, "save")[0]) - face(160, 160)).abs().mean() > 0.5 / 255
+    assert "no noise" in fast.outputs["summary"]["text"][0]
+    assert balanced.ending == "error" and "Connect a VAE" in balanced.error and "save" not in balanced.outputs
+
+
 def test_the_cloak_stays_inside_a_mask(server):
     masks = {
         "black": node("SolidMask", value=0, width=90, height=70),

@@ -57,13 +57,24 @@ TEXT_ENCODERS = {
     "Chroma": T5,
     "WAN21_T2V": T5 | {"vocab_size": 64},
 }
+#: Each breaks an assumption that holds for the usual VAEs. The host knows it by these weights' shapes.
+UNUSUAL_VAES = {
+    "pixels": {"pixel_space_vae": [1]},
+    "Flux.2's preview": {"taesd_decoder.1.weight": [64, 128]},
+    "Wan's preview": {"decoder.22.bias": [3], "decoder.1.weight": [1, 16]},
+    "LTX": {"decoder.up_blocks.0.res_blocks.0.conv1.conv.weight": [512]},
+}
+NARROW_LTX = {
+    **{"dims": 3, "latent_channels": 128, "patch_size": 16, "norm_layer": "pixel_norm"},
+    **{"encoder_base_channels": 8, "decoder_base_channels": 8, "blocks": [["res_x", 1], ["compress_all", 1]]},
+}
 
 
 def randomised(module):
     """The host leaves new weights uninitialised."""
     generator = torch.Generator().manual_seed(0)
     for name, weight in module.named_parameters():
-        if name.endswith("gamma"):
+        if name.endswith(("gamma", "vae_scale")):
             weight.data.fill_(1)
         elif weight.ndim > 1:
             weight.data.copy_(
@@ -134,6 +145,18 @@ def flux2_vae():
     vae.latent_channels, vae.downscale_ratio, vae.upscale_ratio = 128, 16, 16
     vae.first_stage_model.bn.running_mean.fill_(0.1)
     vae.first_stage_model.bn.running_var.fill_(0.3)
+    return vae
+
+
+@torch.inference_mode()
+def unusual_vae(kind):
+    import comfy.sd
+
+    weights = {key: torch.zeros(shape) for key, shape in UNUSUAL_VAES[kind].items()}
+    with patch.object(torch.nn.Module, "load_state_dict", return_value=([], [])):
+        vae = comfy.sd.VAE(weights, metadata={"config": json.dumps({"vae": NARROW_LTX})})
+    for name, statistic in randomised(vae.first_stage_model).named_buffers():
+        statistic.fill_("std" in name)
     return vae
 
 
