@@ -11,15 +11,18 @@ import json
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
+from myopia_core.files import write_text
 from myopia_core.photos import find_photos
 
 COMPANION_SCALE = 1.5
+Trial = tuple[str, dict[str, Any]]  # A case, and its report.
 
 
 def myopia(*arguments: object) -> dict[str, Any]:
@@ -43,22 +46,23 @@ def beside(companion: Path, photos: Path, out: Path) -> Path:
     return out
 
 
-def row(person: str, case: str, report: dict[str, Any]) -> None:
+def cells_of(report: dict[str, Any]) -> list[str]:
     """The shares are those that the attacker kept, by each recogniser."""
-    cells = [person, case, report["answers"][0]["verdict"]]
+    cells = [report["answers"][0]["verdict"]]
     for answer, key in zip(report["answers"][1:], ("judgements", "posted_judgements"), strict=True):
         ratios = [each[key].get("cloaked", {}).get("ratio") for each in report["recognisers"]]
         cells.append(f"{answer['verdict']} ({', '.join('?' if each is None else f'{each:.2f}' for each in ratios)})")
-    print(f"| {' | '.join(cells)} |", flush=True)
+    return cells
 
 
-def trials(person: Path, companion: Path, args: argparse.Namespace, flags: list[str]) -> None:
+def trials(person: Path, companion: Path | None, args: argparse.Namespace, flags: list[str]) -> Iterator[Trial]:
     home = args.out / person.name
     clean, cloaked = home / "clean", home / "cloaked"
     clean.mkdir(parents=True, exist_ok=True)
     for file in find_photos([person / "set_B"])[: args.photos]:
         shutil.copy(file, clean)
-    cloaking = "--model", args.model, "--face-model", args.cloak_with
+    model = "--model", args.model, "--device", args.device, "--precision", args.precision
+    cloaking = *model, "--face-model", args.cloak_with
     myopia("protect", clean, "--out", cloaked, *cloaking)
     judging = (
         "--reference",
@@ -70,21 +74,23 @@ def trials(person: Path, companion: Path, args: argparse.Namespace, flags: list[
         "--overwrite",
     )
 
-    def check(case: str, originals: Path, copies: Path, seed: int) -> None:
-        attack = "--model", args.model, "--seed", seed, *flags
-        row(person.name, case, myopia("check", originals, copies, "--out", home / case, *attack, *judging))
+    def check(case: str, originals: Path, copies: Path, seed: int) -> Trial:
+        attack = *model, "--seed", seed, *flags
+        return case, myopia("check", originals, copies, "--out", home / case, *attack, *judging)
 
     for seed in range(args.seeds):
-        check(f"cloaked, seed {seed}", clean, cloaked, seed)
+        yield check(f"cloaked, seed {seed}", clean, cloaked, seed)
     for first, second in permutations(range(args.seeds), 2):
         samples = (home / f"cloaked, seed {seed}/clean-samples" for seed in (first, second))
         report = myopia("report", *samples, "--photos", clean, clean, "--out", home / "clean against clean", *judging)
-        row(person.name, f"clean, seed {second} against {first}", report)
+        yield f"clean, seed {second} against {first}", report
+    if not companion:
+        return
 
     party = beside(companion, clean, home / "party")
     exclusions = [word for file in find_photos([party]) for word in ("--exclude", f"{file.name}:1")]
     myopia("protect", party, "--out", home / "party cloaked", *cloaking, "--preset", "fast", *exclusions)
-    check("only a companion is cloaked", party, home / "party cloaked", 0)
+    yield check("only a companion is cloaked", party, home / "party cloaked", 0)
 
 
 def main() -> None:
@@ -98,11 +104,18 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--photos", type=int, default=2)
     parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--precision", default="auto")
     args, flags = parser.parse_known_args()
     people = [each for each in sorted(args.identities.iterdir()) if each.is_dir()]
     print("| Person | Case | One photo | Likeness to you | Likeness to the posted photos |\n|---|---|---|---|---|")
+    results = {}
     for index, person in enumerate(people):
-        trials(person, find_photos([people[index - 1] / "set_B"])[0], args, flags)
+        companion = find_photos([people[index - 1] / "set_B"])[0] if len(people) > 1 else None
+        for case, report in trials(person, companion, args, flags):
+            cells = results[f"{person.name}, {case}"] = cells_of(report)
+            print(f"| {' | '.join([person.name, case, *cells])} |", flush=True)
+    write_text(json.dumps(results, indent=1), args.out / "verdicts.json")
 
 
 if __name__ == "__main__":

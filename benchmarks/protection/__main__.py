@@ -42,6 +42,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--metric", action="append", default=[], choices=("brisque", "fid"), help="of the samples")
     parser.add_argument("--face-model")
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--precision", default="auto")
     add_options(parser.add_argument_group("the attack"), ProbeSettings.declared(), defaults=False)
     return parser.parse_args()
 
@@ -58,7 +59,7 @@ def main() -> None:
     attack = replace(PAPERS_ATTACK, **{"size": 512} | given(args, ProbeSettings.declared()))
     steps = {method: int(count) for method, count in (each.split("=") for each in args.cloak_steps)}
     face_model = load_face_model(args.face_model)
-    parts = args.model, place(args.device), face_model, Judge(face_model), attack
+    parts = args.model, place(args.device, args.precision), face_model, Judge(face_model), attack
     bench = Bench(*parts, args.photos, args.seeds, steps, args.metric, args.out)
     people = [each for each in sorted(args.identities.iterdir()) if each.is_dir()]
     people = [each for each in people if each.name in (args.person or [each.name])]
