@@ -10,6 +10,7 @@ from ..progress import Callback, Progress, silent
 from .base import Backbone, Condition
 from .memory import Plan, plans, within_memory
 from .randomness import RandomSource
+from .schedule import Schedule
 
 
 def usual_guidance(backbone: Backbone) -> float:
@@ -20,6 +21,17 @@ def starting_noise(backbone: Backbone, size: Size, seeds: Iterable[int]) -> Tens
     """A batch of unit noise for images of this size. Each item depends on its own seed alone."""
     shape = backbone.vae.channels, size[0] // backbone.vae.downscale, size[1] // backbone.vae.downscale
     return torch.stack([RandomSource(seed, backbone.vae.device).normal(*shape) for seed in seeds])
+
+
+def _reaches(schedule: Schedule, times: Tensor) -> Tensor:
+    """Returns how far each step's estimate is carried on along its last change: to the middle of the step, in log SNR.
+
+    The first and last steps take theirs as it is, and so does one after a step of no length.
+    """
+    lengths = (schedule.signal[times] / schedule.noise[times]).log().diff()
+    reaches = torch.zeros(len(times), device=times.device)
+    reaches[1:-1] = (lengths[1:] / lengths[:-1] / 2).nan_to_num(0, 0, 0)
+    return reaches
 
 
 @torch.no_grad()
@@ -35,7 +47,7 @@ def sample(
     strength: float = 1.0,
     callback: Callback = silent,
 ) -> Tensor:
-    """DDIM with classifier-free guidance, from the unit noise `start`. For a flow model that is Euler's method.
+    """DPM-Solver++ (2M) with classifier-free guidance, from the unit noise `start`.
 
     With `source` latents it is image-to-image, from the share `strength` of the way up the schedule.
     A `guidance` of 0 is the model's usual one.
@@ -54,13 +66,14 @@ def sample(
 
         return within_memory(in_pieces, [*choices])
 
-    choices = plans(len(start))
-    for index, time in enumerate(times):
+    choices, last = plans(len(start)), clean
+    for index, (time, reach) in enumerate(zip(times, _reaches(schedule, times), strict=True)):
         t = time.expand(len(start))
         noisy = schedule.add_noise(clean, draw, t)
-        clean = denoise(noisy, t, positive)
+        estimate = denoise(noisy, t, positive)
         if guidance != 1:
-            clean = denoise(noisy, t, negative).lerp(clean, guidance)
+            estimate = denoise(noisy, t, negative).lerp(estimate, guidance)
+        clean, last = estimate + reach * (estimate - last), estimate
         signal, noise = schedule.levels(t)
         draw = (noisy - signal * clean) / noise
         callback(Progress((index + 1) / steps))

@@ -94,6 +94,7 @@ class Trainer(Generic[Batch]):
                 masters.append({"params": [self._flat[-1][0].float()], "lr": rate})
         self._optimiser = torch.optim.AdamW(masters, fused=torch.__version__ >= "2.4")
         self._masters = [group["params"][0] for group in self._optimiser.param_groups]
+        self._rates = [group["lr"] for group in self._optimiser.param_groups]
         self._decay = average
         self._averages = [each.clone() for each in self._masters if average]
 
@@ -110,8 +111,11 @@ class Trainer(Generic[Batch]):
         return torch.stack(parts).sum()
 
     @torch.enable_grad()
-    def step(self, batch: Batch, regulariser: Batch | None = None) -> Tensor:
-        """Makes one update and returns the loss of `batch`. The loss of `regulariser` is lowered along with it."""
+    def step(self, batch: Batch, regulariser: Batch | None = None, pace: float = 1.0) -> Tensor:
+        """Makes one update, at `pace` times the learning rates, and returns the loss of `batch`.
+
+        The loss of `regulariser` is lowered along with it.
+        """
         self._unfreeze(True)
         loss = self._accumulate(batch)
         if regulariser is not None:
@@ -121,6 +125,8 @@ class Trainer(Generic[Batch]):
             master.grad = gradients.float()
         self.guard.unscale([master.grad for master in self._masters])
         nn.utils.clip_grad_norm_(self._masters, 1.0)
+        for group, rate in zip(self._optimiser.param_groups, self._rates, strict=True):
+            group["lr"] = pace * rate
         self._optimiser.step()
         self._optimiser.zero_grad()
         for master, (weights, gradients) in zip(self._masters, self._flat, strict=True):

@@ -139,7 +139,7 @@ def _train(
         others = None
         if prior is not None:
             others = [Example(prior[rng.integers(len(prior), settings.batch)], settings.class_prompt)]
-        losses.append(trainer.step(batch, others))
+        losses.append(trainer.step(batch, others, recipe.pace((step - 1) / settings.steps)))
         if step % LOOK_EVERY == 0 or step == settings.steps:
             trainer.guard.successes()
         callback(Progress(step / settings.steps, losses=curve))

@@ -24,6 +24,11 @@ class Recipe:
     buckets: tuple[int, ...] = ()  # Each photo is also trained on at those of these sides that are under `size`.
     caption_dropout: float = 0.0  # The share of steps that have an empty caption.
     average: float = 0.0  # The decay of a moving average of the weights, which is then sampled in their place.
+    cooling: float = 0.0  # The share of the steps, at the end, over which the rate falls evenly to nothing.
+
+    def pace(self, done: float) -> float:
+        """Returns the share of the learning rate that is left once this share of the steps is done."""
+        return min(1, (1 - done) / self.cooling) if self.cooling else 1
 
 
 SMALL_DENOISER = 100e6  # parameters; Stable Diffusion has 860 million or more

@@ -49,13 +49,13 @@ def test_the_loss_is_the_one_that_diffusers_trainers_use(family):
 
 def test_sampling_agrees_with_the_pipeline():
     pipeline, start = tiny_pipeline("sd2-v"), RandomSource(0, CPU.device).normal(1, 4, 8, 8)
-    pipeline.scheduler = diffusers.DDIMScheduler.from_config(
-        pipeline.scheduler.config, timestep_spacing="trailing", set_alpha_to_one=True
+    pipeline.scheduler = diffusers.DPMSolverMultistepScheduler.from_config(
+        pipeline.scheduler.config, timestep_spacing="linspace"
     )
     backbone = DiffusersBackbone(pipeline, "")
     ours = sample(backbone, start, *(backbone.condition(text, (64, 64)) for text in ("a cat", "")), steps=10)
     theirs = pipeline("a cat", 64, 64, num_inference_steps=10, latents=start, output_type="latent").images
-    assert (ours - theirs).norm() < 0.02 * theirs.norm()
+    assert (ours - theirs).norm() < 1e-3 * theirs.norm()
 
 
 def test_flux_is_packed_and_guided_as_its_pipeline_does_it():

@@ -15,16 +15,13 @@ from myopia_core.cloak.result import CLOAKED, WEAKLY_CLOAKED
 from myopia_core.cloak.settings import MaskSettings
 from myopia_core.imaging.tensors import from_pil, to_pil
 from myopia_core.report.proof import COLOURS
-from support import CACHE, ROOT
 from support.browser import page_at
 from support.checks import another_portrait
-from support.host import checkpoint, describe_checkpoint
 from support.photos import cat, group, portrait, stranger
 from support.quick import NOISE, READY, WEAK
-from support.server import listening
+from support.webui import PYTHON, serving_tab
 from support.weights import face_pack, second_pack
 
-PYTHON = CACHE / "webui/bin/python"
 pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="make test sets up the old libraries, before Python 3.12")
 expect.set_options(timeout=120_000)
 
@@ -34,13 +31,8 @@ def url(tmp_path_factory):
     if "WEBUI_URL" in os.environ:
         yield os.environ["WEBUI_URL"]
         return
-    home = tmp_path_factory.mktemp("webui")
-    files = checkpoint(), describe_checkpoint(home / "config")
-    options = {"cwd": home, "env": os.environ | {"PYTHONPATH": str(ROOT), "GRADIO_ANALYTICS_ENABLED": "False"}}
-    with listening(
-        lambda port: [PYTHON, ROOT / "tests/webui/serve.py", port, *files], home / "log", **options
-    ) as found:
-        yield f"http://127.0.0.1:{found[0]}"
+    with serving_tab(tmp_path_factory.mktemp("webui")) as address:
+        yield address
 
 
 @pytest.fixture(scope="module")
