@@ -1,1 +1,1 @@
-"""The WebUIs' models as backbones. A WebUI runs each file directly in scripts/, so one host's modules cannot be there."""
+"""The WebUIs' loaded models as backbones. This is a folder, since the hosts run each file directly in scripts/."""

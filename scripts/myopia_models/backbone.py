@@ -50,7 +50,7 @@ def as_condition(encoded: Any, vae: Autoencoder) -> Condition:
 
 
 class TwinBackbone:
-    """Stable Diffusion 1.x, 2.x, XL or 3 on twins. `encode` runs the host's reading of prompts on a twin like `text`."""
+    """Stable Diffusion 1.x, 2.x, XL or 3 on twins. `encode` is the host's reading of prompts, on a twin of `text`."""
 
     differentiable = True
     lora_names = LoraNames()

@@ -17,7 +17,7 @@ TRIAL_SIDE = 32
 
 
 class _WithoutNoise(TorchFunctionMode):
-    """The host's VAEs sample from their posterior, and have no way to ask for its mean. This gives them zeros to add."""
+    """The host's VAEs sample from their posterior, and cannot be asked for its mean. This gives them zeros to add."""
 
     def __torch_function__(
         self,

@@ -99,8 +99,9 @@ def twin_of(
 
     with torch.no_grad():
         twin = shadow(network, convert)
+    module: Any
     for module in twin.modules():
-        module.__class__ = _differentiable(type(module))
+        module.__class__ = _differentiable(module.__class__)
         module._forward_pre_hooks.clear()
         module._forward_hooks.clear()
         for attribute in ATTACHED:

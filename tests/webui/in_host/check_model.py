@@ -5,14 +5,12 @@ import torch
 from modules import processing, sd_models, shared
 from safetensors.torch import save_file
 
-from myopia_core.backbone.fingerprint import model_digest
 from myopia_core.backbone.lora import attach_adapters
 from myopia_core.backbone.randomness import RandomSource
-from myopia_core.errors import MyopiaError
 from myopia_core.probe.probe import probe
 from myopia_core.probe.settings import ProbeSettings
 from scripts.myopia_host import WebUI
-from support.contract import PROMPT, SIZE, BackboneContract, loss_on
+from support.contract import PROMPT, BackboneContract
 from support.photos import digest, face
 
 FORGE = hasattr(sd_models, "forge_model_reload")
