@@ -104,18 +104,25 @@ def test_training_leaves_the_host_as_it_was(backbone, method, tmp_path):
     assert host_weights() == weights and torch.equal(generate()[2], before)
 
 
-def test_the_host_loads_our_lora_and_we_work_without_the_last_prompts(backbone):
+def with_lora():
+    """A new fork with random adapters, and their file's weights. A fork from before a txt2img may see its LoRAs."""
+    backbone = WebUI().backbone(training=True)
     fork, rng, weights = backbone.fork(), RandomSource(0, backbone.vae.device), {}
     for key, network in fork.networks.items():
         adapters = attach_adapters(network, 2, rng)
         for adapter in adapters.values():
             adapter.up.data = 0.03 * rng.normal(*adapter.up.shape)
         weights |= fork.lora_names.weights(key, adapters)
-    save_file(weights, f"{shared.cmd_opts.lora_dir}/ours.safetensors")
+    return fork, weights
+
+
+@pytest.mark.usefixtures("backbone")
+def test_the_host_loads_our_lora_and_we_work_without_the_last_prompts():
+    save_file(with_lora()[1], f"{shared.cmd_opts.lora_dir}/ours.safetensors")
     plain = generate()[2]
     noisy, sigma, adapted = generate(f"{PROMPT}<lora:ours:1>")
     assert (adapted - plain).norm() > 0.01 * plain.norm()
-    assert_near(estimate(fork, noisy, sigma), adapted)
+    assert_near(estimate(with_lora()[0], noisy, sigma), adapted)
     for training in (False, True):
         assert_near(estimate(WebUI().backbone(training), noisy, sigma), plain)
         assert_near(generate(f"{PROMPT}<lora:ours:1>")[2], adapted)

@@ -23,4 +23,5 @@ if not hasattr(sd_models, "forge_model_reload"):  # Forge has done this on impor
     initialize.initialize()
 script_callbacks.before_ui_callback()
 ui.create_ui()
+sys.path.append(str(HERE.parents[2]))  # Automatic1111 has the extension there only while it loads its scripts.
 os._exit(pytest.main([str(HERE / "check_model.py"), "--noconftest", "-p", "no:cacheprovider"]))
