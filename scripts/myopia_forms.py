@@ -42,8 +42,11 @@ def more_fields(options: Mapping[str, Option]) -> Fields:
 def face_model_field(*, optional: bool = False) -> Fields:
     """Cloaking, for which a face model is `optional`, can work against a set of them."""
     listed = (DEFAULT_SET, *PACKS, NONE) if optional else PACKS
-    names = [name for name in (os.environ.get("MYOPIA_FACE_MODEL"), *listed) if name]
-    return fields({"face_model": Option(names[0], f"Downloaded on first use. {LICENCE}", choices=(*names,))}, True)
+    chosen = os.environ.get("MYOPIA_FACE_MODEL")
+    names = [name for name in (chosen, *listed) if name]
+    made = fields({"face_model": Option(names[0], f"Downloaded on first use. {LICENCE}", choices=(*names,))}, True)
+    made["face_model"].do_not_save_to_config = bool(chosen)  # Or the WebUI would put back the first that it ever saw.
+    return made
 
 
 def photos_field(label: str) -> Any:
