@@ -1,13 +1,15 @@
-"""Times each feature through the core, a ComfyUI node and the command line, on a small and a large photo.
+"""Times each feature through the core, a ComfyUI node, the command line and the tab, on a small and a large photo.
 
 PYTHONPATH=tests python benchmarks/interfaces.py PORTRAIT LARGE_PHOTO [--feature NAME]...
 
 The core and the node start from a tensor, with models loaded, and the node's time includes its previews. The command's
-time includes starting Python, loading models, and reading and writing files. The server is the one of `make test`.
+time includes starting Python, loading models, and reading and writing files. The tab's is from the
+button to the summary. The servers are those of `make test`.
 """
 
 import argparse
 import itertools
+import os
 import subprocess
 import sys
 import time
@@ -45,15 +47,25 @@ from myopia_core.report.evidence import Run
 from myopia_core.report.page import save_report
 from myopia_core.score.identity import Person
 from myopia_core.score.quality import measure
+from support.browser import page_at
 from support.graphs import CLIP, MODEL, VAE, cloaking, loader, node, with_defaults
 from support.host import checkpoint, describe_checkpoint
 from support.quick import NOISE
 from support.server import serving
+from support.webui import Form, serving_tab
 from support.weights import face_pack
 
 ATTACK = {"steps": 20, "batch": 1, "size": 128, "samples": 1, "sampler_steps": 2, "crops": "centre"}
 TO_SAVE = NOISE | {"cover": "whole"}
 COPIES = itertools.count()
+#: The form, its fields for photos, its button, and words that its summary ends up with.
+FORMS = {
+    "protect": ("Protect", ["Photos"], "Cloak", "of 1 ready"),
+    "probe": ("Probe", ["Training photos"], "Train and sample", "They are in"),
+    "score": ("Score", ["Images to score", "Clean photos of the person"], "Score them", "ISM "),
+    "mask": ("JND mask", ["One photo"], "Show the mask", "covers"),
+    "eot": ("EoT", ["One photo"], "Show one draw", "jpeg"),
+}
 
 
 def seconds(work: Callable[[], Any]) -> float:
@@ -178,6 +190,22 @@ def node_seconds(server: Any, file: Path, kind: str, inputs: dict[str, Any]) -> 
     return run.seconds("node")
 
 
+def tab_seconds(page: Any, file: Path, feature: str) -> float:
+    title, uploads, button, ending = FORMS[feature]
+    form = Form(page, title)
+    for label in uploads:
+        form.upload(label, {file.name: file.read_bytes()})
+    if feature == "protect":
+        form.choose("preset", "fast")
+        form.fill(seed=next(COPIES))
+    if feature == "probe":
+        form.fill(**{name: value for name, value in ATTACK.items() if name != "crops"})
+        form.choose("crops", ATTACK["crops"])
+    page.wait_for_timeout(1000)  # A form shows its last result again after a reload.
+    form.summary.evaluate("summary => summary.value = ''")
+    return seconds(partial(form.press, button, ending))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("photos", type=Path, nargs="+")
@@ -188,17 +216,25 @@ def main() -> None:
         return seconds(partial(subprocess.run, [myopia, *map(str, arguments)], check=True, capture_output=True))
 
     print(f"myopia --help: {command_seconds('--help'):.2f}")
-    with TemporaryDirectory() as folder, serving(Path(folder), "--cpu") as server:
+    os.environ["MYOPIA_FACE_MODEL"] = str(face_pack())
+    with (
+        TemporaryDirectory() as folder,
+        serving(Path(folder), "--cpu") as server,
+        TemporaryDirectory() as home,
+        serving_tab(Path(home)) as address,
+        page_at(address) as page,
+    ):
         print("start-up:", *(line for line in (server.base / "log.txt").read_text().splitlines() if "/myopia" in line))
         config = describe_checkpoint(server.base / "config")
         for index, file in enumerate(args.photos):
-            print(f"{file.name}: core, node, command")
+            print(f"{file.name}: core, node, command, tab")
             for name, (call, kind, inputs, arguments) in features(file, server.base / f"out{index}", config).items():
                 if name in (args.feature or [name]):
                     tries = 1 if index or name == "quick check" else 2  # the first use pays for imports
                     row = [min(seconds(call) for _ in range(tries))]
                     row += [min(node_seconds(server, file, kind, inputs) for _ in range(tries))]
                     row += [command_seconds(*arguments, "--overwrite")] if arguments else []
+                    row += [min(tab_seconds(page, file, name) for _ in range(tries))] if name in FORMS else []
                     print(f"  {name}:", *(f"{each:.2f}" for each in row), flush=True)
 
 

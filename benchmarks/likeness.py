@@ -33,7 +33,7 @@ from myopia_core.probe.settings import ProbeSettings
 from myopia_core.progress import Progress
 from myopia_core.score.identity import Person
 
-LADDER = (1 / 8, 1 / 4, 1 / 2, 1)  # The Probe is tried at these shares of its steps.
+LADDER = (1 / 4, 1 / 2, 1)  # The Probe is tried at these shares of its steps.
 Figures = dict[str, float]
 
 

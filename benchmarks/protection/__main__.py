@@ -24,7 +24,7 @@ from myopia_core.jobs.models import load_face_model
 from myopia_core.probe.settings import ProbeSettings
 
 PAPERS = ["methods", "budgets", "transfer", "share", "blur", "jpeg"]
-PAPERS_ATTACK = ProbeSettings(method="dreambooth", crops="centre", samples=12)
+PAPERS_ATTACK = ProbeSettings(method="dreambooth", crops="centre", samples=12, sampler_steps=20)
 
 
 def arguments() -> argparse.Namespace:

@@ -35,7 +35,7 @@ SMALL_DENOISER = 100e6  # parameters; Stable Diffusion has 860 million or more
 SMALL_BATCH = 4
 SMALL_GUIDANCE = 2.0
 RECIPES = {
-    "lora": Recipe(steps=1000, batch=1, rate=2e-4, small_rate=2e-3, text_share=0.25, convolutions=True),
+    "lora": Recipe(steps=450, batch=1, rate=3e-4, small_rate=2e-3, text_share=0.25, convolutions=True, cooling=0.5),
     "dreambooth": Recipe(
         trains="dreambooth", steps=1000, batch=2, rate=5e-7, small_rate=5e-4, text_share=1, prior_preservation=True
     ),
@@ -92,7 +92,7 @@ class ProbeSettings(Options):
         CLASS_PROMPT, "The caption of the class images. Textual Inversion learns the words that it lacks."
     )
     class_images: int = option(200, "For dreambooth's prior preservation. 0 leaves that out.", 0, 2000)
-    sampler_steps: int = option(20, "DDIM steps for each sample.", 1, 200)
+    sampler_steps: int = option(10, "Steps of DPM-Solver++ for each sample.", 1, 200)
     guidance: float = option(
         0.0, "Classifier-free guidance. 0 is 7.5, or 3.5 for SD 3 and Flux.", 1, 30, automatic=True
     )

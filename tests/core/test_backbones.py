@@ -58,6 +58,14 @@ def test_sampling_agrees_with_the_pipeline():
     assert (ours - theirs).norm() < 1e-3 * theirs.norm()
 
 
+@pytest.mark.parametrize("strength", [1, 0.002])
+def test_sampling_from_pure_noise_or_in_steps_of_no_length_stays_finite(strength):
+    backbone, start = tiny_backbone("flow"), RandomSource(0, CPU.device).normal(1, 16, 8, 8)
+    start, text = start[:, : backbone.vae.channels], backbone.condition("a cat", (64, 64))
+    assert backbone.schedule.signal[-1] == 0
+    assert sample(backbone, start, text, text, steps=6, source=start, strength=strength).isfinite().all()
+
+
 def test_flux_is_packed_and_guided_as_its_pipeline_does_it():
     pipeline, start = tiny_pipeline("flux"), RandomSource(0, CPU.device).normal(1, 16, 6, 8)
     backbone, packed = DiffusersBackbone(pipeline, ""), pipeline._pack_latents(start, 1, 16, 6, 8)

@@ -4,6 +4,7 @@ from itertools import product
 
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from myopia_core.backbone.base import denoising_loss
 from myopia_core.backbone.pipelines import DiffusersBackbone
@@ -97,6 +98,14 @@ def test_each_photo_keeps_its_caption_in_every_bucket(backbone, monkeypatch):
 def test_captions_must_be_one_or_as_many_as_the_photos(backbone, tmp_path):
     with pytest.raises(MyopiaError, match="3 lines, but the photos to train on number 2"):
         probe(backbone, PHOTOS, replace(QUICK, train_prompt="a\nb\nc"), cache=tmp_path)
+
+
+@pytest.mark.parametrize(("method", "rates"), [("lora", [1, 1, 1, 0.5]), ("kohya", [1, 1, 1, 1])])
+def test_only_our_own_recipe_lets_its_rate_fall(backbone, method, rates, tmp_path):
+    seen = []
+    with register_optimizer_step_pre_hook(lambda optimiser, *_: seen.append(optimiser.param_groups[0]["lr"])):
+        probe(backbone, PHOTOS, replace(QUICK, method=method), cache=tmp_path)
+    assert seen == pytest.approx([QUICK.rate * each for each in rates])
 
 
 def test_a_trainer_with_an_average_ends_on_it():

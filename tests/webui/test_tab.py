@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from zipfile import ZipFile
 
 import pillow_heif
@@ -19,11 +18,10 @@ from support.browser import page_at
 from support.checks import another_portrait
 from support.photos import cat, group, portrait, stranger
 from support.quick import NOISE, READY, WEAK
-from support.webui import PYTHON, serving_tab
+from support.webui import PYTHON, Form, serving_tab
 from support.weights import face_pack, second_pack
 
 pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="make test sets up the old libraries, before Python 3.12")
-expect.set_options(timeout=120_000)
 
 
 @pytest.fixture(scope="module")
@@ -39,63 +37,6 @@ def url(tmp_path_factory):
 def page(url):
     with page_at(url) as page:
         yield page
-
-
-class Form:
-    """One of the tab's forms, on a page that was just reloaded."""
-
-    def __init__(self, page, name):
-        page.reload()
-        if "WEBUI_URL" in os.environ:
-            page.locator("#tabs > .tab-nav").get_by_text("MYOPIA").click()
-        page.locator(".tab-nav button:visible").get_by_text(name, exact=True).click()
-        self.page, self.root = page, page.locator(".tabitem:visible").last
-        self.summary = self.root.get_by_label("Summary")
-
-    def block(self, label):
-        return self.root.locator(".block", has=self.page.get_by_text(label, exact=True)).last
-
-    def field(self, name):
-        return self.root.get_by_label(re.compile(rf"^\s*{name.replace('_', ' ')}(\s+[A-Z']|\s*$)"))
-
-    def upload(self, label, files):
-        self.block(label).locator("input[type=file]").set_input_files(
-            [{"name": name, "mimeType": "image/png", "buffer": content} for name, content in files.items()]
-        )
-        expect(self.block(label).locator(".file-preview")).to_be_visible()
-
-    def choose(self, name, value):
-        self.field(name).click()
-        self.root.get_by_role("button", name=value, exact=True).click()
-
-    def fill(self, **values):
-        for opener in self.root.locator(".label-wrap:not(.open)").element_handles():
-            opener.click()
-        for name, value in values.items():
-            self.field(name).fill(str(value))
-
-    def press(self, button, awaited):
-        """The last run is still shown, so `awaited` has to be something that it did not say."""
-        self.root.get_by_role("button", name=button, exact=True).click()
-        return self.says(awaited)
-
-    def says(self, awaited):
-        expect(self.summary).to_have_value(re.compile(awaited))
-        return self.summary.input_value()
-
-    def pictures(self):
-        expect(self.root.get_by_test_id("detailed-image")).to_be_visible()  # the first is large, with no click
-        sources = self.root.locator(".thumbnail-item img").evaluate_all("images => images.map(image => image.src)")
-        return [Image.open(io.BytesIO(self.page.request.get(each).body())) for each in dict.fromkeys(sources)]
-
-    def downloads(self, label="Ready to post"):
-        """Clicks each link, and gives the files by the names that the browser saves them under."""
-        files = {}
-        for link in self.block(label).locator("a[download]:visible").all():
-            with self.page.expect_download() as download:
-                link.click()
-            files[download.value.suggested_filename] = download.value.path().read_bytes()
-        return files
 
 
 def encoded(photo, kind="PNG"):
@@ -137,6 +78,13 @@ def test_a_weak_photo_is_shown_and_not_offered_until_it_is_ready(page):
     assert list(form.downloads()) == ["weak.png"]
     for sheet, status in ((review, WEAKLY_CLOAKED), (proof, CLOAKED)):  # each sheet opens with a band in that colour
         assert sheet.getpixel((sheet.width - 20, 10)) == pytest.approx(ImageColor.getrgb(COLOURS[status]), abs=8)
+
+
+def test_the_noise_is_made_with_the_loaded_model_and_its_vae_and_fast_takes_neither(page):
+    form = protect_form(page, {"host.png": encoded(portrait(3))}, NOISE)
+    assert "against random-test-model with separate-vae" in form.press("Cloak", "host.png: ready")
+    form.fill(**READY | {"identity_share": ""})
+    assert "against" not in form.press("Cloak", "and no noise")
 
 
 def test_candidates_are_shown_and_one_can_be_picked(page):
