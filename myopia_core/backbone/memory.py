@@ -55,7 +55,7 @@ def within_memory(work: Callable[[Plan], T], choices: Sequence[Plan]) -> T:
         try:
             with plan.applied(), naming_lack_of_memory():
                 return work(plan)
-        except (OutOfMemoryError, torch.OutOfMemoryError):
+        except (OutOfMemoryError, torch.cuda.OutOfMemoryError):
             pass  # the error holds the attempt's tensors until this block is left
         gc.collect()
     raise MyopiaError("The device ran out of memory even in the smallest steps. Close other programs, or lower size.")
