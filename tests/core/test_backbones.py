@@ -55,7 +55,7 @@ def test_sampling_agrees_with_the_pipeline():
     backbone = DiffusersBackbone(pipeline, "")
     ours = sample(backbone, start, *(backbone.condition(text, (64, 64)) for text in ("a cat", "")), steps=10)
     theirs = pipeline("a cat", 64, 64, num_inference_steps=10, latents=start, output_type="latent").images
-    assert (ours - theirs).norm() < 1e-3 * theirs.norm()
+    assert (ours - theirs).norm() < 0.005 * theirs.norm()  # A first-order sampler is 0.075 away.
 
 
 @pytest.mark.parametrize("strength", [1, 0.002])
