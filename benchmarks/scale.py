@@ -1,9 +1,12 @@
 """How time and memory grow with an album's length and a photo's size, and ISM against InsightFace's own loop.
 
-python benchmarks/scale.py PORTRAITS LARGE_PHOTO --face-model DIR
+python benchmarks/scale.py PORTRAITS LARGE_PHOTO --face-model DIR [--only PART]
 
-Protect runs one step at 64 px, so that what is left is the work that grows. PORTRAITS holds 40 photos or more, and an
-album repeats them, each time at another size.
+fast     that preset on 10 portraits, and on one with a single step, which leaves little but the start-up
+protect  one step of noise at 64 px, so that what is left is the work that grows
+score    ISM Score
+
+PORTRAITS holds 40 photos or more, and an album repeats them, each time at another size.
 """
 
 import argparse
@@ -13,6 +16,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,9 +29,12 @@ from myopia_core.faces.model import FaceModel
 from myopia_core.photos import find_photos, load_photo
 from myopia_core.score.identity import Person
 
+PARTS = "fast", "protect", "score"
+LEAST_NOISE = "--steps=1", "--size=64", "--identity-ratio=0"
 
-def protect(name: str, files: Sequence[Path], out: Path, face_model: Path) -> None:
-    flags = ["--steps", "1", "--size", "64", "--identity-ratio", "0", "--json", "--face-model", face_model]
+
+def protect(name: str, files: Sequence[Path], out: Path, face_model: Path, changes: Sequence[str]) -> None:
+    flags = [*changes, "--json", "--face-model", face_model]
     command = [sys.executable, "-m", "myopia_core", "protect", *files, "--out", out / name, *flags]
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
@@ -80,17 +87,22 @@ def main() -> None:
     parser.add_argument("portraits", type=Path)
     parser.add_argument("large", type=Path)
     parser.add_argument("--face-model", type=Path, required=True)
-    parser.add_argument("--only", choices=("protect", "score"))
+    parser.add_argument("--only", choices=PARTS)
     args = parser.parse_args()
-    portraits = find_photos([args.portraits])[-40:]
+    parts, portraits = [args.only] if args.only else PARTS, find_photos([args.portraits])[-40:]
     with TemporaryDirectory() as folder, Image.open(args.large) as large:
-        for count in (10, 200) if args.only != "score" else ():
-            protect(f"{count} photos", album_of(portraits, count, Path(folder)), Path(folder), args.face_model)
-        for megapixels in (5, 48) if args.only != "score" else ():
-            scale = (1e6 * megapixels / large.width / large.height) ** 0.5
-            large.resize([round(side * scale) for side in large.size]).save(file := Path(folder, "large.jpg"))
-            protect(f"{megapixels} MP", [file], Path(folder), args.face_model)
-    if args.only != "protect":
+        timed = partial(protect, out=Path(folder), face_model=args.face_model)
+        if "fast" in parts:
+            timed("fast, one step", portraits[:1], changes=["--preset=fast", "--steps=1", "--identity-ratio=1"])
+            timed("fast, 10 portraits", portraits[:10], changes=["--preset=fast"])
+        if "protect" in parts:
+            for count in (10, 200):
+                timed(f"{count} photos", album_of(portraits, count, Path(folder)), changes=LEAST_NOISE)
+            for megapixels in (5, 48):
+                scale = (1e6 * megapixels / large.width / large.height) ** 0.5
+                large.resize([round(side * scale) for side in large.size]).save(file := Path(folder, "large.jpg"))
+                timed(f"{megapixels} MP", [file], changes=LEAST_NOISE)
+    if "score" in parts:
         score("40 portraits of the person", portraits[:1] * 40, args.face_model)
         score("40 portraits of others", portraits, args.face_model)
         score("4 large photos", [args.large] * 4, args.face_model)
