@@ -1,6 +1,5 @@
 """Loading a backbone without a host: from a hub name, a diffusers folder or one file."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +20,7 @@ from .stored import WeightPlacer, keep_stored, linear_layers
 from .tokenizer_files import require_tokenizers
 from .vae_loading import read_vae
 
-#: The diffusers folder or hub name that describes a file, or stock ones by the keys of CHECKPOINTS.
-Config = str | Mapping[str, str] | None
+Config = str | None  # The diffusers folder or hub name that describes a file.
 Parts = dict[str, Any]  # Networks to use in place of a pipeline's own, by its names for them.
 #: What a model's own config says of its latents' scale. A VAE's file does not have it.
 SCALING = ("scaling_factor", "shift_factor", "latents_mean", "latents_std")
@@ -78,7 +76,7 @@ def _from_file(path: Path, placement: Placement, config: Config, parts: Parts) -
     keys = keys_of(path)
     if family := checkpoint_family(keys):
         return _from_checkpoint(path, keys, family, placement, config, parts)
-    if not isinstance(config, str):
+    if not config:
         raise MyopiaError(
             f"{path} is not a whole Stable Diffusion 1.x, 2.x, XL or 3 checkpoint. If it is a later model's denoiser, "
             "add --model-config with the hub name or diffusers folder that has its text encoder and VAE."
@@ -93,10 +91,9 @@ def _from_checkpoint(
     import diffusers
     from diffusers.loaders.single_file_utils import SingleFileComponentError
 
-    kind, described = CHECKPOINTS[family][1], isinstance(config, str)
-    named = config.get(family) if isinstance(config, Mapping) else config
+    kind = CHECKPOINTS[family][1]
     try:
-        folder = config_folder(named or stock_config(path))
+        folder = config_folder(config or stock_config(path))
         _index(folder)
         pipeline = getattr(diffusers, kind).from_single_file(
             str(path), config=folder, dtype=placement.dtype, **family_of(kind).unused, **parts
@@ -109,7 +106,7 @@ def _from_checkpoint(
         raise MyopiaError(f"Cannot get the configs for {path}; --model-config names others. {error}") from error
     _prepare(pipeline, folder, placement, parts)
     if family != "sd3":
-        correct_prediction(pipeline, DiffusersBackbone(pipeline, path.stem), keys, described)
+        correct_prediction(pipeline, DiffusersBackbone(pipeline, path.stem), keys, described=bool(config))
     return DiffusersBackbone(pipeline, path.stem)
 
 

@@ -1,6 +1,6 @@
 """What hosts let people set about a job. This module does not import torch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,7 +53,7 @@ class ModelChoice:
     """The diffusion models that a job loads for itself. With no `model` it uses the built-in prior."""
 
     model: str | None = None
-    config: str | Mapping[str, str] | None = None
+    config: str | None = None
     vae: str | None = None  # In place of the model's, or of the prior's.
     device: str = "auto"
     precision: str = "auto"
