@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -72,7 +72,7 @@ class Trainer(Generic[Batch]):
 
     `loss` yields a batch's loss in parts, and each part's graph is freed before the next is built. `groups` pairs
     parameters with their learning rate. They get memory of their own, so the host's weights are never written.
-    With an `average`, which is a decay, they end as their exponential moving average.
+    With an `average`, which is a decay, they end as their exponential moving average. `adam` goes to AdamW.
     """
 
     def __init__(
@@ -81,6 +81,7 @@ class Trainer(Generic[Batch]):
         groups: Sequence[tuple[Sequence[nn.Parameter], float]],
         device: torch.device,
         average: float = 0.0,
+        **adam: Any,
     ) -> None:
         self.guard = GradientGuard(device)
         self._loss = loss
@@ -92,7 +93,7 @@ class Trainer(Generic[Batch]):
                 self._flat.append(_gathered([each for each in parameters if each.dtype == dtype]))
                 # Small updates would round away in half precision, so they go to an fp32 master.
                 masters.append({"params": [self._flat[-1][0].float()], "lr": rate})
-        self._optimiser = torch.optim.AdamW(masters, fused=torch.__version__ >= "2.4")
+        self._optimiser = torch.optim.AdamW(masters, fused=torch.__version__ >= "2.4", **adam)
         self._masters = [group["params"][0] for group in self._optimiser.param_groups]
         self._rates = [group["lr"] for group in self._optimiser.param_groups]
         self._decay = average

@@ -129,7 +129,7 @@ def _train(
             share = len(example.latents) / settings.batch
             yield from (share * each for each in denoising(example, plan.batch))
 
-    trainer = Trainer(loss, groups, rng.device, average=recipe.average)
+    trainer = Trainer(loss, groups, rng.device, average=recipe.average, betas=recipe.betas)
     losses: list[Tensor] = []
 
     def curve() -> list[float]:
@@ -139,7 +139,7 @@ def _train(
         others = None
         if prior is not None:
             others = [Example(prior[rng.integers(len(prior), settings.batch)], settings.class_prompt)]
-        losses.append(trainer.step(batch, others, recipe.pace((step - 1) / settings.steps)))
+        losses.append(trainer.step(batch, others, recipe.pace(step, settings.steps)))
         if step % LOOK_EVERY == 0 or step == settings.steps:
             trainer.guard.successes()
         callback(Progress(step / settings.steps, losses=curve))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from ..errors import MyopiaError
 from ..options import CLASS_PROMPT, PROMPT, Options, option
 
+BETAS = 0.9, 0.999  # AdamW's own, which the usual trainers keep.
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -24,18 +26,31 @@ class Recipe:
     buckets: tuple[int, ...] = ()  # Each photo is also trained on at those of these sides that are under `size`.
     caption_dropout: float = 0.0  # The share of steps that have an empty caption.
     average: float = 0.0  # The decay of a moving average of the weights, which is then sampled in their place.
-    cooling: float = 0.0  # The share of the steps, at the end, over which the rate falls evenly to nothing.
+    betas: tuple[float, float] = BETAS
+    warming: float = 0.0  # The share of the steps, at the start, over which the rate rises evenly from nothing.
+    cooling: float = 0.0  # The share, at the end, over which it falls evenly to nothing.
 
-    def pace(self, done: float) -> float:
-        """Returns the share of the learning rate that is left once this share of the steps is done."""
-        return min(1, (1 - done) / self.cooling) if self.cooling else 1
+    def pace(self, step: int, steps: int) -> float:
+        """Returns the share of the learning rate for a step. The first step is number 1."""
+        return min(1, step / (self.warming * steps + 1), (steps + 1 - step) / max(1, self.cooling * steps))
 
 
 SMALL_DENOISER = 100e6  # parameters; Stable Diffusion has 860 million or more
 SMALL_BATCH = 4
 SMALL_GUIDANCE = 2.0
 RECIPES = {
-    "lora": Recipe(steps=450, batch=1, rate=3e-4, small_rate=2e-3, text_share=0.25, convolutions=True, cooling=0.5),
+    # Our own. A warm-up and short memories let it take a high rate, and so half of the usual steps.
+    "lora": Recipe(
+        steps=450,
+        batch=1,
+        rate=4e-4,
+        small_rate=5e-3,
+        text_share=0.25,
+        convolutions=True,
+        betas=(0.7, 0.9),
+        warming=1 / 15,
+        cooling=0.5,
+    ),
     "dreambooth": Recipe(
         trains="dreambooth", steps=1000, batch=2, rate=5e-7, small_rate=5e-4, text_share=1, prior_preservation=True
     ),

@@ -100,8 +100,8 @@ def test_captions_must_be_one_or_as_many_as_the_photos(backbone, tmp_path):
         probe(backbone, PHOTOS, replace(QUICK, train_prompt="a\nb\nc"), cache=tmp_path)
 
 
-@pytest.mark.parametrize(("method", "rates"), [("lora", [1, 1, 1, 0.5]), ("kohya", [1, 1, 1, 1])])
-def test_only_our_own_recipe_lets_its_rate_fall(backbone, method, rates, tmp_path):
+@pytest.mark.parametrize(("method", "rates"), [("lora", [15 / 19, 1, 1, 0.5]), ("kohya", [1, 1, 1, 1])])
+def test_only_our_own_recipe_lets_its_rate_rise_and_fall(backbone, method, rates, tmp_path):
     seen = []
     with register_optimizer_step_pre_hook(lambda optimiser, *_: seen.append(optimiser.param_groups[0]["lr"])):
         probe(backbone, PHOTOS, replace(QUICK, method=method), cache=tmp_path)
