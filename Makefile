@@ -3,6 +3,8 @@ BIN := .venv/bin
 # Set this to test against a ComfyUI of your own.
 COMFYUI_DIR ?= .cache/ComfyUI
 export COMFYUI_DIR
+# An hour. The hub's client overflows on the far longer timeouts that some machines set.
+export HF_HUB_ETAG_TIMEOUT := 3600
 TYPED := .cache/typed/myopia
 
 # The WebUIs' old libraries have no builds for Python 3.12, so from there on the tab's tests are skipped.
