@@ -23,8 +23,8 @@ ATTACHED = ("forward", "encode", "decode", "network_layer_name", "network_weight
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
     """Attention on tensors of [batch, tokens, channels]."""
-    split = (each.unflatten(2, (heads, -1)).transpose(1, 2) for each in (query, key, value))
-    return functional.scaled_dot_product_attention(*split, attn_mask=mask).transpose(1, 2).flatten(2)
+    query, key, value = (each.unflatten(2, (heads, -1)).transpose(1, 2) for each in (query, key, value))
+    return functional.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
 
 
 def _cross_attention(self: Any, tokens: Tensor, context: Tensor) -> Tensor:
