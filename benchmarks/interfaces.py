@@ -55,7 +55,7 @@ from support.server import serving
 from support.webui import Form, serving_tab
 from support.weights import face_pack
 
-ATTACK = {"steps": 20, "batch": 1, "size": 128, "samples": 1, "sampler_steps": 2, "crops": "centre"}
+ATTACK = {"steps": 20, "batch": 1, "size": 128, "samples": 1, "sampler_steps": 2}
 TO_SAVE = NOISE | {"cover": "whole"}
 COPIES = itertools.count()
 #: The form, its fields for photos, its button, and words that its summary ends up with.
@@ -199,8 +199,7 @@ def tab_seconds(page: Any, file: Path, feature: str) -> float:
         form.choose("preset", "fast")
         form.fill(seed=next(COPIES))
     if feature == "probe":
-        form.fill(**{name: value for name, value in ATTACK.items() if name != "crops"})
-        form.choose("crops", ATTACK["crops"])
+        form.fill(**ATTACK)
     page.wait_for_timeout(1000)  # A form shows its last result again after a reload.
     form.summary.evaluate("summary => summary.value = ''")
     return seconds(partial(form.press, button, ending))

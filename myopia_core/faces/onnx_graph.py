@@ -38,12 +38,29 @@ class _RoundedPReLU(torch.autograd.Function):
         return (features * sharpness).sigmoid_().mul_(1 - slope).add_(slope).mul_(gradient), None
 
 
+class _FrozenConvolution(torch.autograd.Function):
+    """It keeps no input. Torch's own gradient is slower on a CPU: in torch 2.1, up to 100 times for a depthwise one."""
+
+    @staticmethod
+    def forward(context: Any, images: Tensor, weight: Tensor, bias: Tensor | None, layout: dict[str, Any]) -> Tensor:
+        context.weight, context.layout, context.size = weight, layout, images.shape[2:]
+        return functional.conv2d(images, weight, bias, **layout)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        weight, layout = context.weight, context.layout
+        axes = zip(context.size, weight.shape[2:], layout["stride"], layout["padding"], layout["dilation"], strict=True)
+        unread = [(side + 2 * pad - gap * (kernel - 1) - 1) % stride for side, kernel, stride, pad, gap in axes]
+        return functional.conv_transpose2d(gradient, weight, output_padding=unread, **layout), None, None, None
+
+
 def _convolution(images: Tensor, weight: Tensor, bias: Tensor | None = None, **given: Any) -> Tensor:
     top, left, bottom, right = given.get("pads", (0, 0, 0, 0))
     if (top, left) != (bottom, right):
         images, top, left = functional.pad(images, (left, right, top, bottom)), 0, 0
-    stride, dilation = given.get("strides", 1), given.get("dilations", 1)
-    return functional.conv2d(images, weight, bias, stride, (top, left), dilation, given.get("group", 1))
+    layout = {"stride": given.get("strides", (1, 1)), "dilation": given.get("dilations", (1, 1))}
+    layout |= {"padding": (top, left), "groups": given.get("group", 1)}
+    return _FrozenConvolution.apply(images, weight, bias, layout)
 
 
 def _normalisation(features: Tensor, *statistics: Tensor, epsilon: float = 1e-5, **_: Any) -> Tensor:

@@ -18,14 +18,14 @@ SETTINGS = PRESETS["balanced"].changed({"steps": 2, "size": 96, "identity_ratio"
 
 
 def cloaked(face_model, device, most, monkeypatch):
-    """Returns the cloak, and how many convolutions were differentiated for it."""
+    """Returns the cloak, and how many convolutions were run for it."""
     for module in ("protect", "noise", "face_layer.layer"):
         monkeypatch.setattr(f"myopia_core.cloak.{module}.most_heads", lambda _: most)
     protector = Protector(tiny_backbone(device=device), SETTINGS, face_model=face_model)
     with Operations() as operations:
         result = protector(TRIO)
     assert len({each.working_size for each in result.report.faces}) == 2 and len(result.report.faces) == 3
-    return result.cloak, operations.counts["convolution_backward"]
+    return result.cloak, operations.counts["convolution"]
 
 
 @pytest.mark.parametrize("device", DEVICES)

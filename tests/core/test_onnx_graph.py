@@ -84,6 +84,16 @@ def test_every_other_layer_is_the_runtimes(tmp_path, kind):
     torch.testing.assert_close(OnnxGraph(file, CPU)(CROPS), runtime(file, CROPS), atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("size", [(12, 12), (11, 13), (13, 10)])
+@pytest.mark.parametrize("strides", [[1, 1], [2, 3]])
+def test_a_convolutions_gradient_is_exact_where_its_strides_leave_pixels_unread(tmp_path, size, strides):
+    constants, attributes = OTHER_LAYERS["Conv"]
+    graph = OnnxGraph(one_layer(tmp_path / "layer.onnx", "Conv", constants, attributes | {"strides": strides}), CPU)
+    crop = CROPS[:1, :, : size[0], : size[1]].clone()
+    pixels = torch.eye(crop.numel()).view(-1, *crop.shape[1:])
+    torch.testing.assert_close(gradient(graph, crop), graph(pixels).sum((1, 2, 3)).view_as(crop))
+
+
 def test_no_layer_goes_untested(resnet):
     assert {each.op_type for each in onnx.load(resnet).graph.node} | set(OTHER_LAYERS) == set(LAYERS)
 
