@@ -191,6 +191,6 @@ def test_more_steps_add_no_read_back_or_upload(face_model):
         with Operations() as operations:
             retouched(face_model, portrait(), identity_ratio=ratio, visibility=0.5)
         counts.append(operations.counts)
-    assert counts[2]["convolution_backward"] > counts[1]["convolution_backward"]
+    assert counts[2]["convolution"] > counts[1]["convolution"]
     assert counts[2]["lift_fresh"] == counts[1]["lift_fresh"]
     assert counts[2]["_local_scalar_dense"] == counts[1]["_local_scalar_dense"]
