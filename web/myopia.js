@@ -23,7 +23,7 @@ const PANELS = {
 };
 const PICTURE_HEIGHT = 230; // The page puts a node's pictures under its panel later, and makes no room for them.
 const panels = new WeakMap();
-const filled = new WeakSet();
+const filled = new WeakMap(); // From a node to the run whose result it shows.
 let toast;
 
 /** A node inside subgraphs is named by the path to it, as in "12:3". */
@@ -54,8 +54,10 @@ const view = {
     toast = undefined;
     view.clear("Running…");
   },
-  clear(text) {
+  shows: (id, run) => filled.get(nodeOf(id)) === run,
+  clear(text, keptRun) {
     for (const node of ourNodes()) {
+      if (keptRun && filled.get(node) === keptRun) continue;
       filled.delete(node);
       panels.get(node)?.clear(text);
       if (node.images?.length || node.imgs?.length) {
@@ -65,11 +67,11 @@ const view = {
     }
     app.canvas.setDirty(true, true);
   },
-  show(id, output) {
+  show(id, output, run) {
     const node = nodeOf(id);
     const panel = panels.get(node);
     if (!panel) return;
-    if (output.myopia) filled.add(node);
+    if (output.myopia) filled.set(node, run);
     panel.show(output);
     fit(node, panel, output.images);
   },

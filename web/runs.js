@@ -28,8 +28,9 @@ function handOn(node, output, run) {
 }
 
 /**
- * `view` has `start()`, `clear(text)`, `show(node, output)`, `fail(error)` and `announce(error)`, for the open workflow.
- * Returns the function that shows the open workflow's last run again.
+ * `view` has `start()`, `clear(text, keptRun)`, `show(node, output, run)`, `shows(node, run)`, `fail(error)` and
+ * `announce(error)`, for the open workflow. Returns the function that shows the open workflow's last run again.
+ * A panel that already shows that run is left alone, because the user may have begun to use it.
  */
 export function followRuns(view) {
   async function restore() {
@@ -39,9 +40,11 @@ export function followRuns(view) {
     const job = last && (await fetchJson(`/jobs/${last.id}`));
     if (!job || id !== app.rootGraph.id) return;
     const inProgress = job.status === "in_progress";
-    view.clear(inProgress ? "Running…" : "The last run gave no result here.");
+    view.clear(inProgress ? "Running…" : "The last run gave no result here.", job.id);
     const outputs = inProgress && job.id === running ? outputsSoFar : Object.entries(job.outputs ?? {});
-    for (const [node, output] of outputs) if (output.myopia) handOn(node, output, job.id);
+    for (const [node, output] of outputs) {
+      if (output.myopia && !view.shows(node, job.id)) handOn(node, output, job.id);
+    }
     if (job.status === "failed") view.fail(job.execution_error);
   }
 
@@ -50,7 +53,7 @@ export function followRuns(view) {
   function onExecuted(event) {
     const { display_node: node, output, prompt_id: run } = event.detail;
     if (!output?.myopia) return;
-    if (handedOn.has(event.detail)) return view.show(node, output);
+    if (handedOn.has(event.detail)) return view.show(node, output, run);
     event.stopImmediatePropagation();
     if (run !== running) outputsSoFar.clear();
     running = run;

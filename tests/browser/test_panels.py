@@ -112,6 +112,20 @@ def test_a_click_leaves_a_face_out_and_another_brings_it_back(comfy, page, serve
         assert change[:, 70:140, 50:110].any() and change[:, 70:140, 210:270].any() == cloaked
 
 
+def test_what_is_done_in_a_panel_outlasts_the_late_news_that_the_run_ended(comfy, page):
+    comfy.open_template("protect", "pair")
+    comfy.look_at("MyopiaProtect")
+    comfy.run()
+    panel = comfy.panel("MyopiaProtect")
+    panel.get_by_role("button", name="Face 2:").click()
+    panel.get_by_role("button", name="Compare").click()
+    with page.expect_response(re.compile(r"/jobs/")):
+        page.evaluate("app.api.dispatchCustomEvent('executing', null)")
+    page.wait_for_timeout(500)
+    assert "Run again" in panel.inner_text()
+    assert panel.get_by_role("button", name="Compare").get_attribute("aria-pressed") == "true"
+
+
 def test_a_click_adds_a_face_that_was_missed(comfy, page):
     comfy.open_template("protect", "missed")
     comfy.look_at("MyopiaProtect")
