@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 import psutil
 
 LONGEST_STEM = 240  # Bytes. File systems allow 255, and this leaves room for a number and a suffix.
+ANYONE, OWNER_ONLY = 0o666, 0o600  # Who may read and write a new file, before the umask.
 
 
 class WriteError(OSError):
@@ -21,12 +22,13 @@ class WriteError(OSError):
 
 
 @contextmanager
-def _staged(content: bytes, path: Path) -> Iterator[Path]:
+def _staged(content: bytes, path: Path, mode: int = ANYONE) -> Iterator[Path]:
     """Yields a hidden file beside `path` that holds the content. Errors name `path`, and not that file."""
     partial = path.with_name(f".myopia-{os.getpid()}-{uuid.uuid4().hex}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
+            partial.touch(mode)
             partial.write_bytes(content)
             yield partial
         finally:
@@ -48,9 +50,9 @@ def write_bytes(content: bytes, path: Path) -> None:
         partial.replace(path)
 
 
-def write_new(content: bytes, path: Path) -> bool:
+def write_new(content: bytes, path: Path, mode: int = ANYONE) -> bool:
     """Writes the file unless it exists, and says whether it did. Of two processes that try at once, one wins."""
-    with _staged(content, path) as partial:
+    with _staged(content, path, mode) as partial:
         try:
             _claim(partial, path)
         except FileExistsError:

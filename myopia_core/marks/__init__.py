@@ -1,0 +1,1 @@
+"""Keyed marks: keys, the one detector, the code for ids, and the mark in photos."""
