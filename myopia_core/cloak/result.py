@@ -99,6 +99,8 @@ class CloakReport:
     peak: int = 0
     changed: float = 0.0  # The share of pixels that differ.
     seconds: float = 0.0
+    mark: int | None = None  # The id that was read back from the file.
+    marked_only: bool = False  # The user asked for a mark and for no cloak.
 
     @property
     def problems(self) -> list[Problem]:
@@ -123,6 +125,8 @@ class CloakReport:
     def label(self) -> str:
         if not self.ready:
             return "for review"
+        if self.marked_only:
+            return "marked, with no cloak added"
         if self.passed_through:
             return "passed through, not cloaked"
         return "ready, noise only" if any(each.status == NOISE_ONLY for each in self.faces) else "ready"
@@ -154,9 +158,10 @@ class CloakReport:
         return {"ready": self.ready, "problems": problems, "best_match": self.best_match, **facts}
 
     def lines(self) -> Sequence[str]:
-        """Lists the problems, then the faces that have a cloak, and then the rest."""
+        """Lists the problems, then the faces that have a cloak, the other faces, and the mark."""
         faces = sorted((each for each in self.faces if not each.next_step), key=lambda each: not each.working_size)
-        return [*map(str, self.problems), *map(str, faces)]
+        mark = [] if self.mark is None else [f"The mark reads back as id {self.mark}."]
+        return [*map(str, self.problems), *map(str, faces), *mark]
 
     def __str__(self) -> str:
         return "\n  ".join([f"{self.label}.", *self.lines()])

@@ -1,26 +1,25 @@
 """The album job: cloak each photo, judge the file that it becomes, and store that. A bad photo costs only itself."""
 
-import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 from ..cloak.choice import Survey
-from ..cloak.judge import Judge
 from ..cloak.protect import NothingToCloakError, Protector, skipped_faces
-from ..cloak.result import CloakReport, Problem
+from ..cloak.result import CloakReport
 from ..digests import digest
 from ..imaging.decoding import Photo, decode
-from ..imaging.encoding import LEAST_KEPT, encode, kept_share, require_fits
-from ..imaging.formats import Format
+from ..imaging.encoding import require_fits
 from ..imaging.tensors import require_image, size_of
+from ..marks.photo.mark import Marker
 from ..progress import Callback, part, silent
-from .destination import Encoded, Store
+from .destination import Store
 from .overlap import each_photo, each_photo_overlapped
+from .reading_back import Inspector
 from .receipts import release
 from .results import AlbumResult, PhotoResult
 from .settings import AlbumSettings
-from .sources import Album, Mention, Source
+from .sources import Album, Source
 
 T = TypeVar("T")
 CANDIDATE_COST = 0.3  # In whole cloaks, for the progress bar.
@@ -42,6 +41,7 @@ class _Loaded:
     recipe: str  # A hash of all that its cloak depends on.
     earlier: PhotoResult | None  # What the store holds of it already.
     original: Photo
+    marked: Photo  # The original, if there is no mark.
     survey: Survey
 
 
@@ -51,13 +51,18 @@ def protect_album(
     store: Store,
     settings: AlbumSettings,
     *,
+    marker: Marker | None = None,
     notes: Sequence[str] = (),
     callback: Callback = silent,
     team: Team | None = None,
 ) -> AlbumResult:
-    """Cloaks the photos that the store does not hold yet."""
+    """Cloaks the photos that the store does not hold yet.
+
+    A mark goes on first, so that the cloak is optimised with it in place.
+    """
     store.plan(album.sources)
-    fingerprint = protector.fingerprint
+    fingerprint = protector.fingerprint, marker and marker.fingerprint
+    inspect = Inspector(protector.judge, marker)
 
     def load(source: Source, watch: Callback) -> _Loaded | PhotoResult:
         choices = source.choice, source.mask, settings.long_edge, settings.pass_through
@@ -67,30 +72,30 @@ def protect_album(
             return earlier
         original, survey = _surveyed(protector, source, settings, watch)
         require_fits(original.values, store.format)
-        return _Loaded(source, recipe, earlier, original, survey)
+        marked = replace(original, values=marker(original.values)) if marker else original
+        return _Loaded(source, recipe, earlier, original, marked, survey)
 
     def save(loaded: _Loaded, photo: Photo, report: CloakReport) -> PhotoResult:
         if copy := store.find(loaded.source, loaded.recipe):  # The photo before this one may have been the same.
             return copy
-        encoded = _encode(photo, loaded.original, report, store.format, protector.judge)
-        return store.put(loaded.source, loaded.recipe, encoded)
+        return store.put(loaded.source, loaded.recipe, inspect(photo, loaded.original, report, store.format))
 
     def work(loaded: _Loaded | PhotoResult, watch: Callback) -> Callable[[], PhotoResult]:
         if isinstance(loaded, PhotoResult):
             return lambda: loaded
         shares = 1 + CANDIDATE_COST * settings.candidates
-        cloaked = loaded.earlier or _cloak(protector, loaded.original, loaded.survey, settings, part(watch, 0, shares))
+        cloaked = loaded.earlier or _cloak(protector, loaded.marked, loaded.survey, settings, part(watch, 0, shares))
         rest = part(watch, 1, shares, shares - 1)
-        candidates = protector.candidates(loaded.original.values, loaded.survey, settings.candidates, rest)
+        candidates = protector.candidates(loaded.marked.values, loaded.survey, settings.candidates, rest)
         if isinstance(cloaked, PhotoResult):
             return lambda: replace(cloaked, candidates=candidates)
         return lambda: replace(save(loaded, *cloaked), candidates=candidates)
 
     outcomes = each_photo_overlapped(team.share(album.sources) if team else album.sources, load, work, callback)
-    return _result(team.gather(outcomes) if team else outcomes, AlbumResult(notes, [], [], album.others))
+    return AlbumResult(notes, [], [], album.others).with_outcomes(team.gather(outcomes) if team else outcomes)
 
 
-def export_album(cloaked: AlbumResult, judge: Judge, store: Store, callback: Callback = silent) -> AlbumResult:
+def export_album(cloaked: AlbumResult, inspect: Inspector, store: Store, callback: Callback = silent) -> AlbumResult:
     """Copies finished photos to another store, in its format. A format that loses detail is judged again."""
     results = {each.source: each for each in cloaked.photos}
     store.plan(list(results))
@@ -101,15 +106,9 @@ def export_album(cloaked: AlbumResult, judge: Judge, store: Store, callback: Cal
             return earlier
         original = source.read().shrunk(max(result.report.width, result.report.height))
         photo = replace(decode(result.output), credits=original.credits)
-        return store.put(source, result.recipe, _encode(photo, original, result.report, store.format, judge))
+        return store.put(source, result.recipe, inspect(photo, original, result.report, store.format))
 
-    return _result(each_photo(list(results), export, callback), cloaked)
-
-
-def _result(outcomes: Sequence[PhotoResult | Mention], so_far: AlbumResult) -> AlbumResult:
-    photos = [each for each in outcomes if isinstance(each, PhotoResult)]
-    failures = [each for each in outcomes if isinstance(each, Mention)]
-    return replace(so_far, photos=photos, failures=[*so_far.failures, *failures])
+    return cloaked.with_outcomes(each_photo(list(results), export, callback))
 
 
 def _surveyed(
@@ -138,19 +137,3 @@ def _cloak(
             report = report.with_problem(error.problem)
         return original, report
     return replace(original, values=cloaked.levels), cloaked.report
-
-
-def _encode(photo: Photo, original: Photo, report: CloakReport, chosen: Format, judge: Judge) -> Encoded:
-    """A PNG in sRGB holds the very pixels that were judged. Any other file is read back and judged again."""
-    content = encode(photo, chosen)
-    encoders = judge.encoders if report.has_face_layer else ()
-    if not report.peak or (chosen.format == "png" and not photo.wide):
-        return Encoded(content, report, original.values, photo.values, encoders)
-    saved = decode(io.BytesIO(content)).values
-    report = judge(report, original.values, saved)
-    kept = kept_share(original.values, photo.values, saved)
-    if kept < LEAST_KEPT:
-        reason = f"{chosen.format} at quality {chosen.quality} keeps only {kept:.0%} of the cloak."
-        next_step = "Raise the quality, or use png." if chosen.quality < 100 else "Use png."
-        report = report.with_problem(Problem(reason, next_step))
-    return Encoded(content, report, original.values, saved, encoders)

@@ -42,6 +42,11 @@ class Encoded:
     pixels: Tensor
     encoders: Sequence[Encoder]  # Those that its cloak was optimised against.
 
+    def note(self, receipts: Receipts) -> None:
+        """Records what its cloak was made against. A photo that was only marked may hold any cloak, or none."""
+        if not self.report.marked_only:
+            note_cloak(self.pixels, self.encoders, receipts)
+
 
 class Store(Protocol):
     """Keeps finished photos, and knows them again."""
@@ -126,7 +131,7 @@ class Destination:
         # The receipt goes first, so that no finished file is ever without one.
         facts = {"source": source.digest, "recipe": recipe, "format": repr(self.format), "report": asdict(report)}
         self._receipts.note(facts, SAVED, photo.content, facts["source"])
-        note_cloak(photo.pixels, photo.encoders, self._receipts)
+        photo.note(self._receipts)
         replaced = []
         for file, old in earlier:
             other_format = report.ready and old["recipe"] == recipe and file.suffix != self.format.suffix
@@ -134,9 +139,9 @@ class Destination:
                 replaced += self._withdraw(file, photo.content)
 
         file = self._write(self.posted if report.ready else self.review, source, photo.content)
-        if report.ready:
+        if report.ready and not report.marked_only:
             note_posted(self.root, file, self._receipts)
-        else:
+        if not report.ready:
             lines = [f"{source.name} is NOT ready to post.", *report.lines()]
             write_text("\n".join(lines) + "\n", file.with_suffix(".txt"))
         save_jpeg(proof_sheet(source.name, photo.original, photo.pixels, report), self._proof_of(file))

@@ -9,6 +9,7 @@ from ..backbone.devices import place
 from ..cloak.protect import Protector
 from ..cloak.settings import DEFAULT_PRESET, PRESETS
 from ..imaging.formats import Format
+from ..marks.photo.mark import Marker
 from ..photos import find_photos, load_photos
 from ..progress import Callback, silent
 from .album import Team, protect_album
@@ -43,6 +44,7 @@ class ProtectRequest:
     album: AlbumSettings = field(default_factory=AlbumSettings)
     format: Format = field(default_factory=Format)
     overwrite: bool = False
+    marker: Marker | None = None
 
 
 def protect_files(
@@ -76,6 +78,6 @@ def protect_files(
         device=place(request.models.device).device,
     )
     notes = [f"Preset {request.preset}, {protector}.", *licence_notes(face_model)]
-    result = protect_album(protector, album, destination, request.album, notes=notes, callback=callback, team=team)
+    result = protect_album(protector, album, destination, request.album, marker=request.marker, notes=notes, callback=callback, team=team)
     result = replace(result, photos=[destination.with_candidate_sheet(each) for each in result.photos])
     return Protected(result, destination, backbone.name if backbone else None, face_model.name if face_model else None)

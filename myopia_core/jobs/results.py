@@ -1,7 +1,7 @@
 """What became of each photo in an album."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -50,6 +50,13 @@ class AlbumResult:
     photos: Sequence[PhotoResult]
     failures: Sequence[Mention]
     others: Sequence[Mention]  # The files that are no photos.
+    meant: str = "cloaked"  # What was to be done to them.
+
+    def with_outcomes(self, outcomes: Sequence[PhotoResult | Mention]) -> "AlbumResult":
+        """Takes these photos in place of its own, and adds these failures to its own."""
+        photos = [each for each in outcomes if isinstance(each, PhotoResult)]
+        failures = [each for each in outcomes if isinstance(each, Mention)]
+        return replace(self, photos=photos, failures=[*self.failures, *failures])
 
     @property
     def ready(self) -> list[PhotoResult]:
@@ -74,6 +81,7 @@ class AlbumResult:
         counts = {
             "with noise only": sum("noise only" in each.report.label for each in self.ready),
             "passed through uncloaked": sum(each.report.passed_through for each in self.ready),
+            "marked, with no cloak added": sum(each.report.marked_only for each in self.ready),
         }
         caveats = ", ".join(f"{count} {text}" for text, count in counts.items() if count)
         text = f"{len(self.ready)} of {total} ready to post" + (f" ({caveats})" if caveats else "")
@@ -85,8 +93,8 @@ class AlbumResult:
 
     @property
     def tone(self) -> str:
-        """Returns "good" if all is cloaked and ready, "bad" if nothing is ready, and otherwise "mixed"."""
-        if self.all_ready and all(each.report.label == "ready" for each in self.ready):
+        """Returns "good" if all is as it was meant to be, "bad" if nothing is ready, and otherwise "mixed"."""
+        if self.all_ready and all(each.report.label == "ready" or each.report.marked_only for each in self.ready):
             return "good"
         return "mixed" if self.ready else "bad"
 
@@ -105,7 +113,7 @@ class AlbumResult:
 
     @property
     def failure_lines(self) -> list[str]:
-        return [f"{each.name} was NOT cloaked: {each.reason}" for each in self.failures]
+        return [f"{each.name} was NOT {self.meant}: {each.reason}" for each in self.failures]
 
     @property
     def other_lines(self) -> list[str]:
@@ -132,4 +140,5 @@ def joined(results: Iterable[AlbumResult]) -> AlbumResult:
         photos=[photo for each in parts for photo in each.photos],
         failures=[failure for each in parts for failure in each.failures],
         others=[other for each in parts for other in each.others],
+        meant=parts[0].meant,
     )

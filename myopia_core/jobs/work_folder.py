@@ -10,7 +10,6 @@ from ..files import remove_partials, require_writable, write_bytes
 from ..imaging.formats import Format
 from .destination import Encoded
 from .receipts import Receipts
-from .records import note_cloak
 from .results import PhotoResult
 from .sources import Source
 
@@ -44,6 +43,6 @@ class WorkFolder:
     def put(self, source: Source, recipe: str, photo: Encoded) -> PhotoResult:
         file = self._folder / f"{recipe}.png"
         self._receipts.note(asdict(photo.report), WAITING, recipe, photo.content)
-        note_cloak(photo.pixels, photo.encoders, self._receipts)
+        photo.note(self._receipts)
         write_bytes(photo.content, file)
         return PhotoResult(source, photo.report, file, recipe)

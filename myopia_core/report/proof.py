@@ -54,9 +54,10 @@ def _enlarged(levels: Tensor) -> Tensor:
 def proof_sheet(name: str, original: Tensor, saved: Tensor, report: CloakReport) -> Tensor:
     """Returns the verdict, the marked-up photo, and each cloaked head before and after."""
     colour = COLOURS[CLOAKED] if report.label == "ready" else WITH_A_CAVEAT if report.ready else COLOURS[WEAKLY_CLOAKED]
+    secret = "the photo without its mark" if report.marked_only else "uncloaked faces"
     parts = [
         text_block([f"{name}: {report.label}"], WIDTH, 24, "white", colour),
-        text_block([*report.lines(), "Keep this sheet private: it shows uncloaked faces."], WIDTH),
+        text_block([*report.lines(), f"Keep this sheet private: it shows {secret}."], WIDTH),
         marked_up(saved, report.faces),
     ]
     tiles = []
@@ -64,6 +65,8 @@ def proof_sheet(name: str, original: Tensor, saved: Tensor, report: CloakReport)
         if face.working_size:
             tiles.append((f"{face.name}, before", _close_up(original, face)))
             tiles.append((f"{face.name}, after: {face.status}", _close_up(saved, face)))
+    if report.marked_only:
+        tiles += [("Before", _enlarged(visible_levels(original))), ("After", _enlarged(visible_levels(saved)))]
     if tiles:
         parts.append(sheet([tiles[first : first + 2 * PAIRS] for first in range(0, len(tiles), 2 * PAIRS)], CELL))
     return stacked(*parts)

@@ -11,7 +11,7 @@ from .features import Whitener, cells_of, lightness
 from .limits import limits_of
 from .pattern import Pattern, folded, grid_of
 
-PSNR = 38.2  # Rounding to 8 bits takes a little of it.
+PSNR = 38.4  # Enlarging the change and rounding it take a little, and leave 38 or more.
 FINER = 2  # The change is shaped with this many pixels to a cell's side.
 STEPS = 4
 PILOT_SHARE = 0.5  # of the mark's energy

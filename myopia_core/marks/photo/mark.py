@@ -38,6 +38,7 @@ class Marker:
 
     def __call__(self, photo: Tensor) -> Tensor:
         """Returns the marked levels of a [C, H, W] photo. Ask `read` whether they hold the mark."""
+        _require_usable(photo)
         if (earlier := self.read(photo)).found:
             which = "" if earlier.id is None else f", with id {earlier.id}"
             raise MyopiaError(f"It carries this key's mark already{which}. Start from the unmarked original.")
@@ -45,7 +46,6 @@ class Marker:
 
     def read(self, photo: Tensor) -> Finding:
         """Reads a whole photo, with no search for crops."""
-        _require_usable(photo)
         return as_whole(lightness(photo), self._pattern, size_of(photo)).finding(self._pattern)
 
 
@@ -74,7 +74,6 @@ class Tracer:
     def _matches(self, picture: Tensor) -> Iterator[Match]:
         light = lightness(picture)
         if self._original:
-            matches = [match(each, self._pattern) for each in self._original.features_of(light)]
-            yield max(matches, key=lambda each: each.score).one_of(len(matches))
+            yield match(self._original.features_of(light), self._pattern)
         yield as_whole(light, self._pattern, size_of(picture))
         yield as_reframed(light, self._pattern)

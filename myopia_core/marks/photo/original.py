@@ -32,13 +32,13 @@ class Original:
         self._features = self._whiten(self._cells)
         self._points, self._descriptors = _keypoints(self.light)
 
-    def features_of(self, light: Tensor) -> list[Tensor]:
-        """Returns a picture's features on the original's grid: as they are, less the original, and both together."""
+    def features_of(self, light: Tensor) -> Tensor:
+        """Returns a picture's features on the original's grid, added to those of what it has beyond the original."""
         cells, inside = max(self._alignments(light), key=self._agreement)
         ours, theirs = (each - blur(each, DETAIL) for each in (self._cells, cells))
         share = blur(ours * theirs * inside, FITTED_OVER) / blur(ours * ours * inside, FITTED_OVER).add(0.01)
-        whole, rest = (self._whiten(each) * inside for each in (cells, (theirs - share * ours) * inside))
-        return [whole, rest, whole + rest]
+        beyond = (theirs - share * ours) * inside
+        return (self._whiten(cells) + self._whiten(beyond)) * inside
 
     def _agreement(self, alignment: tuple[Tensor, Tensor]) -> float:
         cells, inside = alignment
