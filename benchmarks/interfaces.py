@@ -35,6 +35,7 @@ from myopia_core.jobs.album import export_album, protect_album
 from myopia_core.jobs.check import Check, CheckInputs
 from myopia_core.jobs.crop import crop_heads
 from myopia_core.jobs.destination import Destination
+from myopia_core.jobs.reading_back import Inspector
 from myopia_core.jobs.receipts import Receipts
 from myopia_core.jobs.settings import AlbumSettings
 from myopia_core.jobs.sources import Album, Source
@@ -80,7 +81,9 @@ def saving(photo: Tensor, prior: Backbone, out: Path) -> Callable[[], Any]:
     protector = Protector(prior, PRESETS["fast"].changed(TO_SAVE))
     album = Album([Source(photo, "photo.png")])
     cloaked = protect_album(protector, album, WorkFolder(out / "work", receipts), AlbumSettings())
-    return lambda: export_album(cloaked, protector.judge, Destination(out / f"saved{next(COPIES)}", Format(), receipts))
+    return lambda: export_album(
+        cloaked, Inspector(protector.judge), Destination(out / f"saved{next(COPIES)}", Format(), receipts)
+    )
 
 
 def features(file: Path, out: Path, config: str) -> dict[str, tuple[Callable[[], Any], str, dict[str, Any], list[Any]]]:

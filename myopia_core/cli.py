@@ -8,12 +8,28 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .commands import check, crop, doctor, eot, faces, launch, launder, mask, probe, protect, report, score
+from .commands import (
+    check,
+    crop,
+    doctor,
+    eot,
+    faces,
+    key,
+    launch,
+    launder,
+    mark,
+    mask,
+    probe,
+    protect,
+    report,
+    score,
+    trace,
+)
 from .errors import MyopiaError, naming_lack_of_memory
 
 COMMANDS = {
     command.__name__.rpartition(".")[2]: command
-    for command in (protect, faces, mask, eot, check, crop, probe, score, launder, report, doctor)
+    for command in (protect, faces, mask, eot, check, crop, probe, score, launder, report, key, mark, trace, doctor)
 }
 
 

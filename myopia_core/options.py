@@ -41,6 +41,7 @@ PROMPT = "a photo of sks person"
 CLASS_PROMPT = "a photo of person"
 CAPTION = Option(PROMPT, "The caption of every training photo.")
 SEED = Option(0, "The same photos, settings and seed give the same result.", 0, 2**32 - 1)
+MARK_ID = Option(0, "The number that the mark carries, such as one for each site or client.", 0, 2**32 - 1)
 
 
 def option(

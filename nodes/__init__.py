@@ -14,6 +14,9 @@ from .cloak.eot import MyopiaEoTAugment
 from .cloak.mask import MyopiaJNDMask
 from .cloak.protect import MyopiaProtect
 from .cloak.settings import MyopiaSettings
+from .marks.key import MyopiaKey
+from .marks.mark import MyopiaMark
+from .marks.trace import MyopiaTrace
 from .photos.load import MyopiaLoadPhotos, MyopiaUnpackAlbum
 from .photos.save import MyopiaSavePhotos
 
@@ -25,4 +28,5 @@ class MyopiaExtension(ComfyExtension):
         attacking = [MyopiaDreamBoothProbe, MyopiaProbeSettings, MyopiaLaunder, MyopiaCropHeads]
         checking = [MyopiaFullCheck, MyopiaQuickCheck, MyopiaReport]
         scoring = [MyopiaFaceModel, MyopiaISMScore, MyopiaImageQuality]
-        return [*cloaking, *photos, *attacking, *checking, *scoring]
+        marking = [MyopiaKey, MyopiaMark, MyopiaTrace]
+        return [*cloaking, *photos, *attacking, *checking, *scoring, *marking]

@@ -1,9 +1,5 @@
 """The tab's forms for cloaking: what each holds, and the job that it calls."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from zipfile import ZipFile
-
 import gradio as gr
 
 from myopia_core.cloak.settings import (
@@ -18,7 +14,8 @@ from myopia_core.imaging.formats import Format
 from myopia_core.jobs.settings import CHOICE_HELP, AlbumSettings, TypedChoices
 from myopia_core.options import Option
 from scripts.myopia_forms import SEEDED, Fields, Filled, face_model_field, fields, more_fields, photos_field
-from scripts.myopia_runs import Form, Run, Shown
+from scripts.myopia_marks import chosen_key, key_notes, marking_fields
+from scripts.myopia_runs import Form, Run, Shown, shown_album
 
 EOT = {"eot": Option("", f"{TRANSFORM_LIST}.")}
 CHANGES = CloakSettings.declared() | MaskSettings.declared()
@@ -43,6 +40,8 @@ def _protect_fields() -> Fields:
     preset = Option(DEFAULT_PRESET, "From subtle to strong, it shows more and protects more.", choices=(*PRESETS,))
     made = {"photos": photos_field("Photos")} | fields({"preset": preset}, True) | face_model_field(optional=True)
     made |= _choice_fields()
+    with gr.Accordion("Mark them too (default: no mark)", open=False):
+        made |= marking_fields()
     rest = SEEDED | Format.declared() | AlbumSettings.declared() | CHANGES | EOT
     return made | more_fields({name: each for name, each in rest.items() if name not in made})
 
@@ -63,26 +62,13 @@ def _protect(run: Run) -> Shown:
         models=run.models,
         album=AlbumSettings(**form.settings(AlbumSettings.declared())),
         format=Format(**form.settings(Format.declared())),
+        key=chosen_key(form) if form.text("key") else None,
         **form.settings(SEEDED),
     )
     settings = PRESETS[request.preset].changed(request.changes)
     training = bool(settings.surrogate_steps) or settings.gradient != "distilled"
     protected = protect_files(request, run.callback, load=run.loader(training=training))
-    album = protected.album
-    directions = album.directions(protected.destination, lambda folder: f"outputs/myopia/{folder.name}")
-    shown = [*album.for_review, *album.ready]
-    proofs = [sheet for each in shown for sheet in (each.proof, each.candidate_sheet) if sheet]
-    files = [each.output for each in album.ready]
-    if len(files) > 1:
-        files.insert(0, _zipped(files, run.outputs / "all-cloaked-photos.zip"))
-    return Shown("\n".join([album.headline, *directions, *album.lines()]), proofs, files)
-
-
-def _zipped(files: Sequence[Path], target: Path) -> Path:
-    with ZipFile(target, "w") as archive:
-        for file in files:
-            archive.write(file, file.name)
-    return target
+    return shown_album(protected.album, protected.destination, key_notes(form))
 
 
 def _faces(run: Run) -> Shown:

@@ -5,11 +5,16 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+from zipfile import ZipFile
 
 from myopia_core.backbone.base import Backbone
 from myopia_core.jobs.settings import ModelChoice
 from myopia_core.progress import Callback
 from scripts.myopia_forms import Fields, Filled
+
+if TYPE_CHECKING:
+    from myopia_core.jobs.results import AlbumResult, Folders
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,24 @@ class Shown:
     pictures: Sequence[Path] = ()
     downloads: Sequence[Path] = ()
     page: Path | None = None  # A report, which is shown below the form.
+
+
+def shown_album(album: "AlbumResult", folders: "Folders", notes: Sequence[str] = ()) -> Shown:
+    """Shows every photo's proof, and offers only the ready photos for download."""
+    directions = album.directions(folders, lambda folder: f"outputs/myopia/{folder.name}")
+    shown = [*album.for_review, *album.ready]
+    proofs = [sheet for each in shown for sheet in (each.proof, each.candidate_sheet) if sheet]
+    files = [each.output for each in album.ready]
+    if len(files) > 1:
+        files.insert(0, _zipped(files, folders.posted.with_name(f"all-{album.meant}-photos.zip")))
+    return Shown("\n".join([album.headline, *directions, *notes, *album.lines()]), proofs, files)
+
+
+def _zipped(files: Sequence[Path], target: Path) -> Path:
+    with ZipFile(target, "w") as archive:
+        for file in files:
+            archive.write(file, file.name)
+    return target
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from myopia_core.progress import Progress
 from scripts.myopia_checks import CHECK_FORMS
 from scripts.myopia_cloaks import CLOAK_FORMS
 from scripts.myopia_forms import Filled
+from scripts.myopia_marks import MARK_FORMS
 from scripts.myopia_runs import Form, Run, Shown
 
 UPDATE_SECONDS = 0.5
@@ -129,7 +130,7 @@ def build(host: Host) -> gr.Blocks:
         gr.Markdown(
             "Works on the selected checkpoint and VAE. Only what is in `outputs/myopia/cloaked` is safe to post."
         )
-        for form in (CLOAK_FORMS[0], CHECK_FORMS[0], *CLOAK_FORMS[1:], *CHECK_FORMS[1:]):
+        for form in (CLOAK_FORMS[0], CHECK_FORMS[0], *MARK_FORMS, *CLOAK_FORMS[1:], *CHECK_FORMS[1:]):
             with gr.Tab(form.title):
                 _lay_out(tab, host, form)
     return tab

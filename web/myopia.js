@@ -19,6 +19,9 @@ const PANELS = {
   MyopiaQuickCheck: answers,
   MyopiaReport: answers,
   MyopiaSavePhotos: card,
+  MyopiaKey: card,
+  MyopiaMark: card,
+  MyopiaTrace: card,
   MyopiaLoadPhotos: upload,
 };
 const PICTURE_HEIGHT = 230; // The page puts a node's pictures under its panel later, and makes no room for them.

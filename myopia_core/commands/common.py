@@ -7,11 +7,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..jobs.settings import ModelChoice
 from ..options import Option
 from ..progress import Callback, Progress
+
+if TYPE_CHECKING:
+    from ..jobs.results import AlbumResult, Folders
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,13 @@ class Outcome:
     text: str
     failures: Sequence[str] = ()
     incomplete: bool = False  # It exits with 1 even without failures.
+
+
+def album_outcome(album: "AlbumResult", folders: "Folders", **facts: object) -> Outcome:
+    """What needs attention comes last, where a terminal leaves it in view."""
+    lines = [*album.notes, *map(str, album.ready), *album.other_lines, *map(str, album.for_review)]
+    last = " ".join([album.headline, *album.directions(folders)])
+    return Outcome(facts | album.as_json(), "\n".join([*lines, last]), album.failure_lines, not album.all_ready)
 
 
 def add_options(parser: Any, options: Mapping[str, Option], *, defaults: bool = True) -> None:
@@ -86,6 +96,10 @@ def add_reference(parser: Any, help: str, *, required: bool = False) -> None:
     parser.add_argument(
         "--reference", type=Path, action="append", default=[], required=required, metavar="FOLDER", help=help
     )
+
+
+def add_key(parser: argparse.ArgumentParser, help: str = "from `myopia key`", *, required: bool = True) -> None:
+    parser.add_argument("--key", type=Path, required=required, metavar="FILE", help=help)
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,17 @@ from ..faces.packs import DEFAULT_SET, NONE
 from ..imaging.formats import Format
 from ..jobs.settings import AlbumSettings
 from ..options import SEED
-from .common import Outcome, add_model, add_options, add_overwrite, given, model_choice, progress_bar
+from .common import (
+    Outcome,
+    add_key,
+    add_model,
+    add_options,
+    add_overwrite,
+    album_outcome,
+    given,
+    model_choice,
+    progress_bar,
+)
 from .eot import add_eot
 from .face_flags import add_choices, add_face_model, typed_choices
 from .launch import Launched
@@ -39,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     album = {name: each for name, each in AlbumSettings.declared().items() if name != "reference_face"}
     add_options(parser, {"seed": SEED} | Format.declared() | album)
     add_face_model(parser, several=False, otherwise=f"{DEFAULT_SET}, which uses both; '{NONE}' gives the noise only")
+    add_key(parser, "mark each photo too, with this key from `myopia key`", required=False)
     add_overwrite(parser)
     add_choices(parser)
     overrides = parser.add_argument_group("changes to the preset")
@@ -48,6 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     from ..jobs.protect import ProtectRequest, protect_files
+    from ..marks.keys import load_key
 
     others = {"other_models": args.also_model, "other_vaes": args.also_vae, "vision_encoders": args.also_encoder}
     request = ProtectRequest(
@@ -63,12 +75,9 @@ def run(args: argparse.Namespace) -> Outcome:
         album=AlbumSettings(**given(args, AlbumSettings.declared())),
         format=Format(**given(args, Format.declared())),
         overwrite=args.overwrite,
+        key=args.key and load_key(args.key),
     )
     with progress_bar("Cloaking") as callback:
         protected = protect_files(request, callback, Launched())
-    album, destination = protected.album, protected.destination
-
-    lines = [*album.notes, *map(str, album.ready), *album.other_lines, *map(str, album.for_review)]
-    last = " ".join([album.headline, *album.directions(destination)])
     facts = {"model": protected.model, "preset": args.preset, "face_model": protected.face_model}
-    return Outcome(facts | album.as_json(), "\n".join([*lines, last]), album.failure_lines, not album.all_ready)
+    return album_outcome(protected.album, protected.destination, **facts)

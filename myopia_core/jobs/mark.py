@@ -6,10 +6,12 @@ from pathlib import Path
 
 from ..cloak.result import CloakReport
 from ..digests import digest
+from ..errors import MyopiaError
 from ..imaging.decoding import Photo
 from ..imaging.encoding import require_fits
 from ..imaging.formats import Format
 from ..imaging.tensors import size_of
+from ..marks.keys import Key
 from ..marks.photo.mark import Marker
 from ..progress import Callback, silent
 from .destination import Destination, Store
@@ -19,6 +21,13 @@ from .receipts import Receipts, release
 from .results import AlbumResult, PhotoResult
 from .safety import require_private
 from .sources import Album, Source, find_album
+
+
+def marker_for(key: Key | None, id: int) -> Marker | None:
+    """Returns what marks an album before its cloak, if a mark is wanted."""
+    if id and not key:
+        raise MyopiaError(f"The id {id} is for a mark, and there is no key. Give a key, or set id to 0.")
+    return Marker(key, id) if key else None
 
 
 def mark_album(marker: Marker, album: Album, store: Store, callback: Callback = silent) -> AlbumResult:

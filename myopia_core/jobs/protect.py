@@ -9,12 +9,13 @@ from ..backbone.devices import place
 from ..cloak.protect import Protector
 from ..cloak.settings import DEFAULT_PRESET, PRESETS
 from ..imaging.formats import Format
-from ..marks.photo.mark import Marker
+from ..marks.keys import Key
 from ..photos import find_photos, load_photos
 from ..progress import Callback, silent
 from .album import Team, protect_album
 from .choices import with_choices
 from .destination import Destination
+from .mark import marker_for
 from .models import face_model_for, licence_notes, load_model, load_other_models, with_vision_encoders
 from .receipts import Receipts
 from .results import AlbumResult
@@ -44,7 +45,7 @@ class ProtectRequest:
     album: AlbumSettings = field(default_factory=AlbumSettings)
     format: Format = field(default_factory=Format)
     overwrite: bool = False
-    marker: Marker | None = None
+    key: Key | None = None  # With one, each photo is marked too.
 
 
 def protect_files(
@@ -59,6 +60,7 @@ def protect_files(
     `load` gives the model, and is called only if the cloak has noise.
     """
     settings = PRESETS[request.preset].changed(request.changes)
+    marker = marker_for(request.key, request.album.id)
     destination = Destination.at(request.out, request.format, Receipts(), request.overwrite)
     album = find_album(request.photos, skipping=[*destination.folders, *request.choices.masks])
     album = with_choices(album, request.choices)
@@ -78,6 +80,8 @@ def protect_files(
         device=place(request.models.device).device,
     )
     notes = [f"Preset {request.preset}, {protector}.", *licence_notes(face_model)]
-    result = protect_album(protector, album, destination, request.album, marker=request.marker, notes=notes, callback=callback, team=team)
+    result = protect_album(
+        protector, album, destination, request.album, marker=marker, notes=notes, callback=callback, team=team
+    )
     result = replace(result, photos=[destination.with_candidate_sheet(each) for each in result.photos])
     return Protected(result, destination, backbone.name if backbone else None, face_model.name if face_model else None)

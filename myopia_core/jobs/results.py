@@ -67,9 +67,10 @@ class AlbumResult:
         return [each for each in self.photos if not each.report.ready]
 
     @property
-    def cloaked(self) -> Album:
-        """Returns the results that carry a cloak, ready or not, for a check to look at."""
-        return Album([Source(each.output, each.source.name) for each in self.photos if each.report.peak])
+    def changed(self) -> Album:
+        """Returns the results that carry what they were meant to, ready or not, for a check to look at."""
+        changed = (each for each in self.photos if each.report.peak or each.report.marked_only)
+        return Album([Source(each.output, each.source.name) for each in changed])
 
     @property
     def all_ready(self) -> bool:

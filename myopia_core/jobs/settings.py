@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..options import Options, option
+from ..options import MARK_ID, Options, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,7 @@ class AlbumSettings(Options):
     candidates: int = option(
         0, "Also show this many ways to retouch each face, to pick from. Each takes time.", 2, 8, automatic=True
     )
+    id: int = option(0, f"{MARK_ID.help} It needs a key.", MARK_ID.low, MARK_ID.high)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,4 +43,6 @@ class Finding:
 
     @property
     def odds(self) -> str:
-        return f"The chance of a false alarm is at most {10.0 ** math.ceil(math.log10(max(self.p, SMALLEST_SAID))):.0e}."
+        return (
+            f"The chance of a false alarm is at most {10.0 ** math.ceil(math.log10(max(self.p, SMALLEST_SAID))):.0e}."
+        )

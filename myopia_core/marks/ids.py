@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import MyopiaError
+from ..options import MARK_ID
 from .detector import FALSE_ALARM, chance
 from .keys import Key, signs_of
 
@@ -17,11 +17,6 @@ BITS = 32
 LENGTH = 512
 HALF = BITS // 2
 GUESSES = 2048  # The decoder pairs this many of the likeliest errors in each half of its 32 surest signs.
-
-
-def require_id(id: int) -> None:
-    if not 0 <= id < 2**BITS:
-        raise MyopiaError(f"An id must be from 0 to {2**BITS - 1}, not {id}.")
 
 
 def bits_of(numbers: int | NDArray, count: int = BITS) -> NDArray[np.uint8]:
@@ -40,7 +35,7 @@ class IdCode:
         self._mask = key.signs(f"{purpose}, mask", LENGTH)
 
     def signs(self, id: int) -> NDArray[np.float32]:
-        require_id(id)
+        MARK_ID.check("id", id)
         return self._mask * signs_of(bits_of(id) @ self._generator % 2)
 
     def read(self, evidence: NDArray, tries: float = 1) -> int | None:

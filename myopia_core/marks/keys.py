@@ -1,8 +1,9 @@
-"""Secret keys: their files, their names, and the random numbers that are derived from them. It imports no torch."""
+"""Secret keys: their files, their names, and the random numbers that are derived from them."""
 
 import codecs
 import hashlib
 import math
+import os
 import re
 import secrets
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ SUFFIX = ".key"
 SECRET_BYTES = 32
 LONGEST_FILE = 4096
 NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
+NAME_HELP = "The name of one of your keys. The key itself stays in a private file."
+CREATE_HELP = "Make the key if there is none of this name. A key is never overwritten."
 KEEP_IT = "Back it up and keep it private: only this key finds your marks, and whoever has it can forge them."
 
 
@@ -91,6 +94,11 @@ class Keyring:
 
     folder: Path
 
+    @classmethod
+    def of_host(cls, folder: Path) -> "Keyring":
+        """$MYOPIA_KEYS takes the place of the host's own folder, so that several hosts can share their keys."""
+        return cls(Path(os.environ.get("MYOPIA_KEYS") or folder))
+
     def names(self) -> list[str]:
         return sorted(file.stem for file in self.folder.glob(f"*{SUFFIX}") if NAME.fullmatch(file.stem))
 
@@ -99,8 +107,11 @@ class Keyring:
             raise MyopiaError("A key's name has up to 64 letters and digits, with spaces, dots or hyphens between.")
         return self.folder / f"{name}{SUFFIX}"
 
-    def load(self, name: str) -> Key:
-        if not self.file(name).exists():
-            known = ", ".join(self.names()) or "none"
-            raise MyopiaError(f"There is no key named {name!r} in {self.folder}. The keys there: {known}.")
-        return load_key(self.file(name))
+    def load(self, name: str, create: bool = False) -> Key:
+        """A missing key is made only when asked for, or a mistyped name would mark with one that nobody looks for."""
+        if self.file(name).exists():
+            return load_key(self.file(name))
+        if create:
+            return create_key(self.file(name))
+        known = f"The keys here: {', '.join(self.names())}." if self.names() else "There are no keys here yet."
+        raise MyopiaError(f"There is no key named {name!r}. {known} To make a new one, turn on create.")

@@ -1,6 +1,7 @@
 """What Protect's panel shows, and the choices of faces that come back from it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,7 @@ def _key(source: Source) -> str:
     return source.digest[:KEY_LENGTH]
 
 
-def with_clicks(sources: list[Source], text: str) -> list[Source]:
+def with_clicks(sources: Sequence[Source], text: str) -> Sequence[Source]:
     """Gives each photo the choices that web/faces.js wrote into the node's `faces`."""
     try:
         choices = {

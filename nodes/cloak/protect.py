@@ -19,15 +19,15 @@ from ..common.album import (
     ALBUM,
     NodeAlbum,
     Photos,
+    album_in,
     albums_in,
     batched_like,
     photos_input,
     reference_sources,
-    sources_in,
 )
 from ..common.display import progress_bar
 from ..common.folders import WORK, face_packs, outputs, receipts
-from ..common.inputs import CATEGORY, EOT, FACE_MODEL, JND, MORE_MODELS, SETTINGS, seed_widget, singles, widget
+from ..common.inputs import CATEGORY, EOT, FACE_MODEL, JND, KEY, MORE_MODELS, SETTINGS, seed_widget, singles, widget
 
 if TYPE_CHECKING:
     from ...myopia_core.backbone.base import Autoencoder, Backbone
@@ -48,12 +48,12 @@ def _regions(masks: list[Tensor] | None, count: int) -> list[Tensor] | list[None
 
 
 def _album(images: Photos, masks: list[Tensor] | None, clicks: str) -> Album:
-    from ...myopia_core.jobs.sources import Album
     from .panel import with_clicks
 
-    sources = with_clicks(sources_in(images), clicks)
+    album = album_in(images)
+    sources = with_clicks(album.sources, clicks)
     sources = [replace(each, mask=mask) for each, mask in zip(sources, _regions(masks, len(sources)), strict=True)]
-    return Album(sources, [other for each in albums_in(images) for other in each.album.others])
+    return replace(album, sources=sources)
 
 
 def _settings(given: Mapping[str, Any]) -> CloakSettings:
@@ -163,6 +163,7 @@ class MyopiaProtect(io.ComfyNode):
                     optional=True,
                     tooltip="From Load CLIP Vision. The face layer then works against adapters that read it too.",
                 ),
+                KEY.Input("key", optional=True, tooltip="From Mark Key. Each photo is then marked too, with the id."),
             ],
             outputs=[
                 io.Image.Output(
@@ -190,7 +191,9 @@ class MyopiaProtect(io.ComfyNode):
     ) -> io.NodeOutput:
         from ...myopia_core.cloak.protect import Protector
         from ...myopia_core.jobs.album import protect_album
+        from ...myopia_core.jobs.mark import marker_for
         from ...myopia_core.jobs.models import face_model_for, licence_notes
+        from ...myopia_core.jobs.reading_back import Inspector
         from ...myopia_core.jobs.work_folder import WorkFolder
         from ..adapter.modes import host_device
         from ..adapter.vision import with_clip_vision
@@ -200,6 +203,7 @@ class MyopiaProtect(io.ComfyNode):
         given = singles(rest)
         settings = _settings(given)
         options = AlbumSettings(**{name: given[name] for name in AlbumSettings.declared() if name in given})
+        marker = marker_for(given["key"].load() if "key" in given else None, options.id)
         album = _album(images, mask, given.get("faces", ""))
         reference_photos = Lazy(each.pixels for each in reference_sources(references))
         face_model = given.get("face_model")
@@ -221,12 +225,14 @@ class MyopiaProtect(io.ComfyNode):
             )
             notes = [f"Preset {given['preset']}, {protector}.", *licence_notes(face_model)]
             store = WorkFolder(outputs() / WORK, receipts())
-            result = protect_album(protector, album, store, options, notes=notes, callback=progress_bar())
+            result = protect_album(
+                protector, album, store, options, marker=marker, notes=notes, callback=progress_bar()
+            )
             # A batch with a photo missing would no longer line up with others.
             if not result.photos or (result.failures and not albums_in(images)):
                 raise MyopiaError("\n".join(result.failure_lines))
             panel = album_panel(result, backbone.vae if backbone else None)
 
-        cloaking = Cloaking(result, protector.judge)
+        cloaking = Cloaking(result, Inspector(protector.judge, marker))
         summary = "\n".join([result.headline, *result.lines()])
-        return io.NodeOutput(*_as_images(images, cloaking), summary, NodeAlbum(result.cloaked, cloaking), ui=panel)
+        return io.NodeOutput(*_as_images(images, cloaking), summary, NodeAlbum(result.changed, cloaking), ui=panel)

@@ -30,7 +30,7 @@ class NodeAlbum:
     """The value of an album socket."""
 
     album: Album
-    cloaking: Cloaking | None = None  # What Protect did, if it comes from there.
+    cloaking: Cloaking | None = None  # What Protect or Mark did, if it comes from there.
     whole_input: bool = False  # It is whatever lies in the input folder, which nobody picked.
 
 
@@ -56,6 +56,13 @@ def sources_in(values: Photos | None) -> list[Source]:
     if values is not None and not sources:
         raise MyopiaError("There are no images in the batch.")
     return sources
+
+
+def album_in(values: Photos) -> Album:
+    """Joins all that an input was given, with the files in its albums that are no photos."""
+    from ...myopia_core.jobs.sources import Album
+
+    return Album(sources_in(values), [other for each in albums_in(values) for other in each.album.others])
 
 
 def albums_in(values: Photos | None) -> list[NodeAlbum]:

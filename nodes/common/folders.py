@@ -8,6 +8,7 @@ import folder_paths
 from comfy_api.latest import io, ui
 
 from ...myopia_core.errors import MyopiaError
+from ...myopia_core.marks.keys import Keyring
 
 if TYPE_CHECKING:
     from ...myopia_core.jobs.receipts import Receipts
@@ -36,6 +37,11 @@ def cache(name: str) -> Path:
 def face_packs() -> Path:
     """Returns the folder in which InstantID, PuLID, IP-Adapter and ReActor keep theirs."""
     return Path(folder_paths.models_dir, "insightface", "models")
+
+
+def keyring() -> Keyring:
+    """The keys are in a folder of a system user, which no address of the server reaches."""
+    return Keyring.of_host(Path(folder_paths.get_system_user_directory("myopia"), "keys"))
 
 
 def receipts() -> "Receipts":
@@ -72,14 +78,19 @@ def posted_place(prefix: str) -> tuple[Path, Path, str]:
     return outputs() / root, Path(*deeper), stem
 
 
-def private_folder(prefix: str) -> Path:
-    """Returns a new numbered folder, for what shows or teaches an uncloaked face."""
+def require_not_posted(folder: Path, advice: str) -> None:
+    """Keeps uncloaked faces out of the folders of cloaked photos."""
     from ...myopia_core.jobs.safety import posted_folder_around
 
+    top = folder.relative_to(outputs()).parts[0]
+    if top.casefold() == POSTED or posted_folder_around(folder, receipts()):
+        raise MyopiaError(f"output/{top} is for photos that are safe to post. {advice}")
+
+
+def private_folder(prefix: str) -> Path:
+    """Returns a new numbered folder, for what shows or teaches an uncloaked face."""
     stem = output_stem(prefix)
-    top = stem.relative_to(outputs()).parts[0]
-    if top.casefold() == POSTED or posted_folder_around(stem.parent, receipts()):
-        raise MyopiaError(f"output/{top} is for photos that are safe to post. Choose another folder than {prefix!r}.")
+    require_not_posted(stem, f"Choose another folder than {prefix!r}.")
     folders = (stem.with_name(f"{stem.name}_{number:05}") for number in count(1))
     return next(folder for folder in folders if not folder.exists())
 

@@ -1,4 +1,4 @@
-"""Which pixels came from Protect. An IMAGE socket carries nothing but pixels, so they are known by their hash."""
+"""Which pixels came from Protect or Mark. An IMAGE socket carries only pixels, so they are known by their hash."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,10 +6,10 @@ from weakref import WeakValueDictionary
 
 from torch import Tensor
 
-from ...myopia_core.cloak.judge import Judge
 from ...myopia_core.digests import digest
 from ...myopia_core.errors import MyopiaError
 from ...myopia_core.imaging.tensors import to_levels
+from ...myopia_core.jobs.reading_back import Inspector
 from ...myopia_core.jobs.results import AlbumResult
 from .album import NodeAlbum, Photos
 
@@ -21,10 +21,10 @@ NOT_FROM_PROTECT = (
 
 @dataclass(frozen=True, eq=False)
 class Cloaking:
-    """A run of Protect. It lives for as long as the host keeps that node's outputs."""
+    """A run of Protect or Mark. It lives for as long as the host keeps that node's outputs."""
 
     result: AlbumResult
-    judge: Judge
+    inspector: Inspector
     #: For each IMAGE that was made of it, by its hash, the place of its photo in the result.
     indices: dict[str, int] = field(default_factory=dict)
 
@@ -44,7 +44,7 @@ def _hash(pixels: Tensor) -> str:
 
 
 def cloakings_of(values: Photos) -> Sequence[Cloaking]:
-    """Traces every photo back to Protect, and refuses them all if any was not made by it or has changed since."""
+    """Traces every photo back to its run, and refuses them all if any has none or has changed since."""
     cloakings = []
     for value in values:
         if isinstance(value, NodeAlbum):
@@ -61,4 +61,4 @@ def _cloaking_of(pixels: Tensor) -> Cloaking | None:
     if not (cloaking := _KNOWN.get(key)):
         return None
     photo = cloaking.result.photos[cloaking.indices[key]]
-    return replace(cloaking, result=AlbumResult([], [photo], [], []))
+    return replace(cloaking, result=AlbumResult([], [photo], [], [], cloaking.result.meant))

@@ -13,7 +13,7 @@ from ...myopia_core.imaging.formats import Format
 from ...myopia_core.progress import part
 from ..common.album import ALBUM, NodeAlbum, Photos, photos_input
 from ..common.display import card, progress_bar
-from ..common.folders import POSTED, described, posted_place, receipts, saved_result
+from ..common.folders import POSTED, described, posted_place, receipts, require_not_posted, saved_result
 from ..common.inputs import CATEGORY, singles, widget
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class MyopiaSavePhotos(io.ComfyNode):
             is_input_list=True,
             is_output_node=True,
             inputs=[
-                photos_input("images", "Protect's album or images, unchanged. Anything else is refused."),
+                photos_input("images", "Protect's or Mark's album or images, unchanged. Anything else is refused."),
                 io.String.Input(
                     "filename_prefix",
                     default=f"{POSTED}/photo",
@@ -63,10 +63,12 @@ class MyopiaSavePhotos(io.ComfyNode):
         options = singles(rest)
         root, subfolder, stem = posted_place(options.pop("filename_prefix"))
         cloakings = cloakings_of(images)
+        if any(each.result.meant == "marked" for each in cloakings):
+            require_not_posted(root / subfolder, "Mark adds no cloak, so set filename_prefix to marked/photo.")
         destination = Destination(root, Format(**options), receipts(), subfolder=subfolder)
         names, callback = destination.unused_names(stem), progress_bar()
         result = joined(
-            export_album(_named(each.result, names), each.judge, destination, part(callback, index, len(cloakings)))
+            export_album(_named(each.result, names), each.inspector, destination, part(callback, index, len(cloakings)))
             for index, each in enumerate(cloakings)
         )
         lines = [*result.directions(destination, described), *result.failure_lines, *result.other_lines]

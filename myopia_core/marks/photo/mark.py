@@ -7,8 +7,8 @@ from torch import Tensor
 from ...digests import digest
 from ...errors import MyopiaError
 from ...imaging.tensors import require_image, size_of
+from ...options import MARK_ID
 from ..detector import Finding
-from ..ids import require_id
 from ..keys import Key
 from .embedding import mark_for, with_change
 from .features import lightness
@@ -31,7 +31,7 @@ def _require_usable(photo: Tensor) -> None:
 
 class Marker:
     def __init__(self, key: Key, id: int) -> None:
-        require_id(id)
+        MARK_ID.check("id", id)
         self.id = id
         self.fingerprint = digest(key.fingerprint, id)
         self._pattern = Pattern(key)

@@ -61,7 +61,9 @@ class Original:
         if min(len(points), len(self._points)) < FEWEST_MATCHES:
             return None
         nearest = cv2.BFMatcher().knnMatch(descriptors, self._descriptors, k=2)
-        pairs = [(best.queryIdx, best.trainIdx) for best, second in nearest if best.distance < DISTINCT * second.distance]
+        pairs = [
+            (best.queryIdx, best.trainIdx) for best, second in nearest if best.distance < DISTINCT * second.distance
+        ]
         if len(pairs) < FEWEST_MATCHES:
             return None
         theirs, ours = np.array(pairs).T

@@ -60,7 +60,9 @@ class Pattern:
         self._carrier = torch.from_numpy(key.signs(f"{purpose}, carrier", *shape))
         draws = np.frombuffer(key.stream(f"{purpose}, places", 2 * math.prod(shape)), "<u2")
         self._places = torch.from_numpy(draws.astype(np.int64) % LENGTH).view(shape)  # Each cell's in the codeword.
-        self._spectra = fft.rfft2(torch.stack([_turned(self.pilot, turn) for turn in range(TURNS)])).conj().resolve_conj()
+        self._spectra = (
+            fft.rfft2(torch.stack([_turned(self.pilot, turn) for turn in range(TURNS)])).conj().resolve_conj()
+        )
 
     def message(self, id: int) -> Tensor:
         return self._carrier * torch.from_numpy(self.code.signs(id))[self._places]

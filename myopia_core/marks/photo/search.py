@@ -40,7 +40,9 @@ class Match:
     def finding(self, pattern: Pattern) -> Finding:
         if self.p > FALSE_ALARM:
             return Finding(self.p)
-        ids = (pattern.code.read(pattern.evidence(each, self.placement), len(self.tiles)) for each in self.tiles.flip(0))
+        ids = (
+            pattern.code.read(pattern.evidence(each, self.placement), len(self.tiles)) for each in self.tiles.flip(0)
+        )
         return Finding(self.p, next((id for id in ids if id is not None), None))
 
 
@@ -94,4 +96,6 @@ def _scored(light: Tensor, grids: Sequence[Size], pattern: Pattern) -> Iterator[
 def _shifted(tiles: Tensor) -> Iterable[Tensor]:
     spectra = fft.rfft2(tiles)
     rows, columns = fft.fftfreq(TILE)[:, None], fft.rfftfreq(TILE)
-    return (fft.irfft2(spectra * torch.exp(1j * math.tau * (rows * down + columns * right) / 3)) for down, right in NUDGES)
+    return (
+        fft.irfft2(spectra * torch.exp(1j * math.tau * (rows * down + columns * right) / 3)) for down, right in NUDGES
+    )

@@ -1,0 +1,1 @@
+"""The nodes for keys, marking and tracing."""
