@@ -27,6 +27,7 @@ def downloads(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TORCH_HOME", str(fill_torch_home(tmp_path_factory.mktemp("torch"))))
         patch.setenv("MYOPIA_FACE_MODEL", str(face_pack()))
+        patch.delenv("MYOPIA_KEYS", raising=False)
         yield
 
 

@@ -1,4 +1,4 @@
-"""Our mark and its peers, behind one interface. The peers need `pip install --no-deps invisible-watermark PyWavelets`."""
+"""Our mark and its peers, behind one interface. Install those with `pip install --no-deps invisible-watermark`."""
 
 import random
 from dataclasses import dataclass

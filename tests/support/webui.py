@@ -23,6 +23,7 @@ def serving_tab(home):
     """Gives its address."""
     model = {"CHECKPOINT": str(checkpoint()), "CLIP": describe_checkpoint(home / "config")}
     paths = {"PYTHONPATH": os.pathsep.join(map(str, (ROOT, LDM))), "GRADIO_ANALYTICS_ENABLED": "False"}
+    paths["MYOPIA_KEYS"] = str(home / "keys")
     options = {"cwd": home, "env": os.environ | model | paths}
     with listening(lambda port: [PYTHON, ROOT / "tests/webui/serve.py", port], home / "log", **options) as found:
         yield f"http://127.0.0.1:{found[0]}"

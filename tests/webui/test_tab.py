@@ -182,3 +182,23 @@ def test_score(page):
     form.upload("Clean photos of the person", {"b.png": encoded(portrait())})
     form.press("Score them", "ISM 0.9")
     assert form.pictures()[0].width > 1000
+
+
+def test_a_photo_is_marked_with_a_new_key_and_traced_by_its_name(page):
+    form = Form(page, "Mark")
+    form.upload("Photos", {"pet.png": encoded(cat(200, 300))})
+    form.fill(key="tab", id=12)
+    form.press("Mark, with no cloak", "no key named 'tab'")
+    form.field("create").check()
+    assert "Back it up" in form.press("Mark, with no cloak", "1 of 1 ready")
+    marked = form.downloads("Marked")["pet.png"]
+
+    form = protect_form(page, {"me.png": encoded(portrait(1))}, NOISE | {"key": "tab", "id": 13})
+    form.press("Cloak", "reads back as id 13")
+    files = {"<b>.png": marked, "both.png": form.downloads()["me.png"], "clean.png": encoded(cat(200, 300))}
+
+    form = Form(page, "Trace")
+    form.upload("Pictures to trace", files)
+    form.fill(key="tab")
+    summary = form.press("Look for the mark", "in 2 of 3")
+    assert "found, id 12." in summary and "both.png: found, id 13." in summary and "clean.png: not found" in summary
