@@ -12,7 +12,7 @@ from myopia_core.marks.ids import BITS, bits_of
 from myopia_core.marks.keys import Key
 from myopia_core.marks.photo.mark import Marker, Tracer
 
-PEER_SIDE = 512
+PEER_SIDE = 256
 PEER_ERRORS = 2  # Chance gets more than this many of 32 bits wrong in all but one case in a million.
 
 
@@ -40,7 +40,7 @@ class Ours:
 
 
 class Peer:
-    """It works at 512 px, with its change stretched over the photo. At the photo's own size no resizing is survived."""
+    """It works at 256 px, with its change stretched over the photo. At the photo's own size no resizing is survived."""
 
     def __init__(self, method: str, original: Image.Image, key: Key, id: int) -> None:
         from imwatermark import WatermarkEncoder

@@ -14,8 +14,8 @@ from .pattern import Pattern, folded, grid_of
 PSNR = 38.4  # Enlarging the change and rounding it take a little, and leave 38 or more.
 FINER = 2  # The change is shaped with this many pixels to a cell's side.
 STEPS = 4
-PILOT_SHARE = 0.5  # of the mark's energy
-VIEW_WEIGHTS = torch.tensor([1.0, 0.1])
+PILOT_SHARE = 0.4  # of the mark's energy
+VIEW_WEIGHTS = 1.0, 0.5
 PEAK = 2.5  # No pixel changes by more than this many times the RMS that is allowed there.
 AROUND = 4.0  # pixels
 DITHER_SIDE = 509
@@ -39,7 +39,7 @@ def mark_for(photo: Tensor, pattern: Pattern, id: int) -> Tensor:
     for _ in range(STEPS):
         views = folded(whiten(cells + cells_of(change.requires_grad_(), grid)))
         scores = (views * signs).sum((1, 2)) / (views.square().sum((1, 2)) + 1).sqrt()
-        [gradient] = torch.autograd.grad(scores @ VIEW_WEIGHTS, change)
+        [gradient] = torch.autograd.grad(scores @ torch.tensor(VIEW_WEIGHTS), change)
         direction += gradient / gradient.norm()
         change = _strongest(direction, limits)
     return change

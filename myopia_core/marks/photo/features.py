@@ -24,7 +24,7 @@ BANDS = [0.08 * 2 ** (OCTAVES * band) for band in range(4)]  # cycles a cell
 POOLING = 0.35  # The local strength is pooled over this share of a band's wavelength.
 NOISE = 0.04  # A part that has fewer grey levels than this is not amplified further.
 #: Each view's weights for the bands. The first is for what a generator leaves, which is only the coarser detail.
-VIEWS = torch.tensor([[0.7, 1.0, 0.6, 0.1], [0.3, 0.7, 1.0, 0.7]])
+VIEWS = (0.7, 1.0, 0.6, 0.1), (0.3, 0.7, 1.0, 0.7)
 
 
 def lightness(photo: Tensor) -> Tensor:
@@ -72,4 +72,4 @@ class Whitener:
         return fft.ifft2(spectra.sum(1)).real[:, MARGIN : MARGIN + height, MARGIN : MARGIN + width]
 
     def __call__(self, cells: Tensor) -> Tensor:
-        return torch.einsum("vb,bhw->vhw", VIEWS, self.bands(cells))
+        return torch.einsum("vb,bhw->vhw", torch.tensor(VIEWS), self.bands(cells))

@@ -1,6 +1,6 @@
 """Format 1 of the photo mark: a key's signs on a square tile, and the ways to lay that tile on a picture.
 
-Nothing here may change within a format. The features, the search and the embedding may.
+The signs and their places may not change within a format. How they are written and read may.
 """
 
 import math
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, fft
 from torch.nn import functional
 
+from ...imaging.blur import blur
 from ...imaging.tensors import Size, size_of
 from ..ids import LENGTH, IdCode
 from ..keys import Key
@@ -18,6 +19,7 @@ from ..keys import Key
 VERSION = 1
 TILE = 128  # cells
 TURNS = 8  # The four quarter turns, and their mirror images.
+TRUSTED_OVER = 10.0  # cells
 PLACEMENTS = TURNS * TILE**2
 
 
@@ -74,6 +76,10 @@ class Pattern:
         return float(scores[best]), Placement(*map(int, best))
 
     def evidence(self, tile: Tensor, placement: Placement) -> np.ndarray:
-        """Returns what the features say of each sign of the codeword."""
-        votes = tile * placement.of(self._carrier)
+        """Returns what the features say of each sign of the codeword.
+
+        Each part counts by how much of the pilot it holds, so that one which was repainted adds little noise.
+        """
+        trust = blur(tile * placement.of(self.pilot), TRUSTED_OVER).clamp(min=0)
+        votes = trust * tile * placement.of(self._carrier)
         return np.bincount(placement.of(self._places).flatten().numpy(), votes.flatten().numpy(), LENGTH)
