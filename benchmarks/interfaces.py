@@ -40,6 +40,8 @@ from myopia_core.jobs.receipts import Receipts
 from myopia_core.jobs.settings import AlbumSettings
 from myopia_core.jobs.sources import Album, Source
 from myopia_core.jobs.work_folder import WorkFolder
+from myopia_core.marks.keys import create_key
+from myopia_core.marks.photo.mark import Marker, Tracer
 from myopia_core.photos import load_photo
 from myopia_core.probe.launder import launder
 from myopia_core.probe.probe import probe
@@ -65,6 +67,8 @@ FORMS = {
     "probe": ("Probe", ["Training photos"], "Train and sample", "They are in"),
     "score": ("Score", ["Images to score", "Clean photos of the person"], "Score them", "ISM "),
     "mask": ("JND mask", ["One photo"], "Show the mask", "covers"),
+    "mark": ("Mark", ["Photos"], "Mark, with no cloak", "of 1 ready"),
+    "trace": ("Trace", ["Pictures to trace"], "Look for the mark", "The mark is in"),
     "eot": ("EoT", ["One photo"], "Show one draw", "jpeg"),
 }
 
@@ -93,6 +97,7 @@ def features(file: Path, out: Path, config: str) -> dict[str, tuple[Callable[[],
     image, face_model = {"images": ["photo", 0]}, {"face_model": ["faces", 0]}
     with_faces, attack = ["--face-model", face_pack()], [f"--{k.replace('_', '-')}={v}" for k, v in ATTACK.items()]
 
+    key = create_key(key_file := out / "me.key")
     sources = [Source(photo, "photo")]
     judging = CheckInputs(face_models=[faces], receipts=Receipts(out / "receipts"))
 
@@ -161,6 +166,18 @@ def features(file: Path, out: Path, config: str) -> dict[str, tuple[Callable[[],
             image,
             ["launder", file, "--out", out],
         ),
+        "mark": (
+            partial(Marker(key, 0), photo),
+            "MyopiaMark",
+            image | {"key": ["key", 0]},
+            ["mark", file, "--key", key_file, "--out", out / "marked"],
+        ),
+        "trace": (  # The photo has no mark, so this is the whole search.
+            partial(Tracer(key), photo),
+            "MyopiaTrace",
+            image | {"key": ["key", 0]},
+            ["trace", file, "--key", key_file],
+        ),
         "ssim": (
             partial(measure, [photo], [photo], ["ssim"]),
             "MyopiaImageQuality",
@@ -176,11 +193,14 @@ def node_seconds(server: Any, file: Path, kind: str, inputs: dict[str, Any]) -> 
     name = f"{copy}{file.suffix}"  # or the host would answer from its cache
     if kind == "MyopiaProtect":
         inputs = inputs | {"seed": copy}  # or Protect would find the photo in its work folder
+    if kind == "MyopiaMark":
+        inputs = inputs | {"id": copy}
     (server.base / "input" / name).write_bytes(file.read_bytes())
     prompt = {
         **loader(),
         "photo": node("LoadImage", image=name),
         "faces": node("MyopiaFaceModel", name=face_pack().name),
+        "key": node("MyopiaKey", name="mine", create=True),
         "attack": with_defaults(server, "MyopiaProbeSettings", **ATTACK),
         "node": with_defaults(server, kind, **inputs),
     }
@@ -201,6 +221,11 @@ def tab_seconds(page: Any, file: Path, feature: str) -> float:
     if feature == "protect":
         form.choose("preset", "fast")
         form.fill(seed=next(COPIES))
+    if feature == "mark":
+        form.fill(key="mine", id=next(COPIES))
+        form.field("create").check()
+    if feature == "trace":
+        form.fill(key="mine")
     if feature == "probe":
         form.fill(**ATTACK)
     page.wait_for_timeout(1000)  # A form shows its last result again after a reload.
@@ -235,7 +260,8 @@ def main() -> None:
                     tries = 1 if index or name == "quick check" else 2  # the first use pays for imports
                     row = [min(seconds(call) for _ in range(tries))]
                     row += [min(node_seconds(server, file, kind, inputs) for _ in range(tries))]
-                    row += [command_seconds(*arguments, "--overwrite")] if arguments else []
+                    overwrite = [] if name == "trace" else ["--overwrite"]
+                    row += [command_seconds(*arguments, *overwrite)] if arguments else []
                     row += [min(tab_seconds(page, file, name) for _ in range(tries))] if name in FORMS else []
                     print(f"  {name}:", *(f"{each:.2f}" for each in row), flush=True)
 

@@ -1,16 +1,19 @@
 """The shipped workflows, and those that people saved from earlier releases."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from myopia_core.marks.keys import load_key
 from support import ROOT
 
 TEMPLATES = sorted(ROOT.glob("workflows/*.json"))
 SAVED = sorted(Path(__file__).with_name("saved").glob("*.json"))  # never edit these: add to them
+MARKING = "mark", "trace"
 RUNS = {
     "quick_check": [],
     "full_check": ["untrained", "clean", "cloaked"],
@@ -29,7 +32,7 @@ def small_screen(comfy):
     comfy.page.set_viewport_size(usual)
 
 
-@pytest.mark.parametrize("file", TEMPLATES, ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", [each for each in TEMPLATES if each.stem not in MARKING], ids=lambda file: file.stem)
 def test_a_template_survives_saving_and_runs_from_the_page(comfy, server, file):
     workflow, before = json.loads(file.read_text()), set(server.base.glob("output/**/*.*"))
     kinds = [node["type"] for node in workflow["nodes"]]
@@ -63,6 +66,19 @@ def test_a_template_survives_saving_and_runs_from_the_page(comfy, server, file):
         panel = comfy.panel("MyopiaProtect")
         expect(panel.locator(".myopia-photo button")).to_have_count(6)
         assert panel.locator(".myopia-text").text_content().count("not the person in the references") == 5
+
+
+def test_what_the_mark_template_saves_is_found_by_the_trace_template(comfy, server):
+    comfy.open_template("mark")
+    comfy.run()
+    expect(comfy.panel("MyopiaKey")).to_contain_text("Back it up")
+    secret = load_key(server.base / "user/__myopia/keys/mine.key").secret
+    assert secret.hex() not in json.dumps(comfy.saved()) + comfy.page.content()
+
+    shutil.copytree(server.base / "output/marked", server.base / "input/found online")
+    comfy.open_template("trace", "found online")
+    comfy.run()
+    expect(comfy.panel("MyopiaTrace")).to_contain_text("a.png: found, id 1.")
 
 
 @pytest.mark.parametrize("file", TEMPLATES, ids=lambda file: file.stem)

@@ -120,6 +120,6 @@ def test_the_face_model_can_be_imported_from_where_the_first_release_had_it():
 def test_the_manual_names_only_flags_that_exist():
     [commands] = (each.choices for each in build_parser()._actions if each.dest == "command")
     known = set(re.findall(r"--[a-z-]+", " ".join(each.format_usage() for each in commands.values())))
-    for page in ("docs/cli.md", "docs/photos.md", "docs/check.md", "CHANGELOG.md"):
+    for page in ("docs/cli.md", "docs/photos.md", "docs/check.md", "docs/marks.md", "CHANGELOG.md"):
         text = re.sub(r"(torchrun|accelerate) .*? -m ", "", (ROOT / page).read_text("utf-8"))
         assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", text)) - {"--help"} <= known, page

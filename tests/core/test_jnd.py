@@ -5,6 +5,7 @@ from skimage import data, feature
 
 from myopia_core.cloak import jnd
 from myopia_core.cloak.settings import MaskSettings
+from myopia_core.imaging.jnd import _canny
 from myopia_core.imaging.tensors import from_pil
 from myopia_core.photos import load_photo
 from support import SHARED
@@ -33,7 +34,7 @@ def test_covers_as_much_as_the_authors_mask(name, share):
 def test_edges_are_scikit_images():
     plane = data.camera().astype("float32")
     expected = feature.canny(plane, 2**0.5, 25, 60)
-    assert (jnd._canny(plane, 25, 60) != expected).sum() < 0.001 * expected.sum()
+    assert (_canny(plane, 25, 60) != expected).sum() < 0.001 * expected.sum()
 
 
 def test_texture_is_masked_in_and_smooth_areas_out():
