@@ -43,7 +43,7 @@ class Estimate(Pattern):
 
 
 def by_aligning(marked: Sequence[Tensor]) -> Attack:
-    """This attacker has our code, and uses it to line the photos' marks up before averaging, and to apply the result."""
+    """This attacker uses our code to line the marks up before averaging, and to apply the result."""
     grid = grid_of(SIZE)
     total, *rest = (folded(Whitener(grid)(cells_of(lightness(each), grid))[1]) for each in marked)
     for tile in rest:

@@ -64,7 +64,7 @@ class IdCode:
         for place in order:
             done = len(places)
             if rows[done:, place].any():
-                pivot = done + rows[done:, place].argmax()
+                pivot = done + int(rows[done:, place].argmax())
                 rows[[done, pivot]] = rows[[pivot, done]]
                 rows[(rows[:, place] == 1) & (np.arange(BITS) != done)] ^= rows[done]
                 places.append(place)
@@ -74,4 +74,4 @@ class IdCode:
 def _corrections(rows: NDArray[np.uint8], sureness: NDArray) -> NDArray[np.uint8]:
     """Returns the sums of rows that flip the least sure places."""
     likeliest = np.argpartition(_all_errors() @ sureness, GUESSES)[:GUESSES]
-    return (_all_errors()[likeliest].astype(np.float32) @ rows).astype(np.uint8) & 1
+    return (_all_errors()[likeliest].astype(np.float32) @ rows).astype(np.uint8) & np.uint8(1)
