@@ -65,6 +65,9 @@ class Filled:
         files = [Path(each.name) for each in self._values[name] or ()]
         if needed and not files:
             raise MyopiaError(f"Add {needed} first.")
+        # Gradio 3.41 sends an empty file in place of one that has not arrived yet.
+        if empty := [each.name for each in files if not each.stat().st_size]:
+            raise MyopiaError(f"{empty[0]} is still uploading, or is empty. Wait for it or remove it, and try again.")
         return files
 
     def one_photo(self) -> Path:

@@ -51,6 +51,7 @@ class Form:
             [{"name": name, "mimeType": "image/png", "buffer": content} for name, content in files.items()]
         )
         expect(self.block(label).locator(".file-preview")).to_be_visible()
+        expect(self.block(label)).not_to_contain_text("Uploading")
 
     def choose(self, name, value):
         self.field(name).click()

@@ -202,3 +202,14 @@ def test_a_photo_is_marked_with_a_new_key_and_traced_by_its_name(page):
     form.fill(key="tab")
     summary = form.press("Look for the mark", "in 2 of 3")
     assert "found, id 12." in summary and "both.png: found, id 13." in summary and "clean.png: not found" in summary
+
+
+def test_a_file_that_has_not_arrived_is_named_as_such(page):
+    form = Form(page, "Trace")
+    held = []
+    page.route("**/upload*", lambda route: held.append(route), times=1)
+    late = {"name": "late.png", "mimeType": "image/png", "buffer": encoded(cat())}
+    form.block("Pictures to trace").locator("input[type=file]").set_input_files(late)
+    expect(form.block("Pictures to trace")).to_contain_text("Uploading")
+    form.press("Look for the mark", "late.png is still uploading")
+    held[0].abort()
