@@ -11,7 +11,7 @@ from typing import Any
 
 FALSE_ALARM = 1e-6
 SMALLEST_SAID = 1e-30
-#: No weighted sum of random signs has a tail of more than this many times the normal (Bentkus and Dzindzalieva 2015).
+#: No weighted sum of random signs has a tail of more than this many times the normal (Bentkus and Dzindzalieta 2015).
 TAIL_FACTOR = 3.18
 
 

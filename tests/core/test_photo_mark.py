@@ -112,11 +112,23 @@ def test_the_average_of_many_marks_neither_removes_nor_forges_one():
     assert MARKER.read(to_floats(MARKER(victim)) - pattern).id == ID
 
 
-def test_the_mark_keeps_38_db_and_stays_under_one_level_on_a_sky():
-    rocket = to_levels(from_pil(Image.fromarray(data.rocket())))
-    assert all(38 <= psnr(each, MARKER(each)) < 48 for each in (rocket, portrait(), group()))
-    sky = (MARKER(rocket).float() - rocket)[:, 20:200, 220:290]
-    assert blur(sky, 1).square().mean().sqrt() < 0.8 and sky.abs().max() <= 3
+def test_the_mark_keeps_38_db():
+    assert all(38 <= psnr(each, MARKER(each)) < 48 for each in (ORIGINAL, portrait(), group()))
+
+
+def test_a_clear_sky_and_a_soft_horizon_change_by_a_fraction_of_a_level():
+    rows = torch.linspace(0, 1, 400)[:, None].expand(3, -1, 600)
+    photo = to_levels(0.8 - 0.1 * rows - 0.4 * ((rows - 0.6) * 50).sigmoid())
+    change = blur(MARKER(photo).float() - photo, 1.5)
+    assert change.square().mean((0, 2)).sqrt().max() < 0.5 and change.std() < 0.25
+
+
+def test_skin_changes_less_than_other_things_with_the_same_texture():
+    texture = 0.3 * cat(256, 256).mean(0) + 0.1 * torch.rand(256, 256, generator=torch.Generator().manual_seed(0))
+    skin, leaves = (
+        to_levels(texture + torch.tensor(each).view(3, 1, 1)) for each in ([0.5, 0.35, 0.25], [0.2, 0.5, 0.2])
+    )
+    assert psnr(skin, MARKER(skin)) > 41.5 > psnr(leaves, MARKER(leaves))
 
 
 def test_grey_stays_grey_and_alpha_and_the_callers_photo_stay_as_they_are():
