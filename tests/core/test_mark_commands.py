@@ -1,6 +1,7 @@
 """`myopia key`, `mark` and `trace`, and `protect` with a key."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from myopia_core.jobs.records import cloaked_against
 from myopia_core.marks.keys import load_key
 from myopia_core.photos import load_photo, save_photo
 from support.commands import names_in, statuses
-from support.photos import cat, portrait
+from support.photos import cat, portrait, scene
 from support.quick import NOISE, READY, flags
 
 KEY = "--key", "me.key"
@@ -73,10 +74,12 @@ def test_protect_with_a_key_gives_a_ready_cloak_and_a_readable_id(myopia):
     assert "a key is secret" in myopia.refusal("key", "out/new.key") and names_in("out") == ["me.jpg"]
 
 
-def test_the_mark_does_not_hide_that_a_jpeg_lost_the_cloak(myopia):
-    arguments = "photos", "--out", "out", *flags(NOISE | {"size": 256}), *KEY, "--format", "jpeg", "--quality", 40
-    [photo] = myopia("protect", *arguments, code=1)["photos"]
-    assert photo["mark"] == 0 and "of the cloak" in photo["problems"][0]["reason"]
+def test_the_mark_does_not_count_as_cloak_that_a_jpeg_kept(myopia):
+    save_photo(scene((400, 900), (cat(400, 900), (0, 0)), (portrait(), (70, 20))), Path("wide.png"))
+    arguments = "wide.png", "--out", "out", *flags(NOISE | {"size": 256}), "--format", "jpeg", "--quality", 40
+    results = [myopia("protect", *arguments, *key, code=1)["photos"][0] for key in ((), KEY)]
+    alone, marked = (int(re.search(r"(\d+)% of the cloak", each["problems"][0]["reason"])[1]) for each in results)
+    assert results[1]["mark"] == 0 and abs(marked - alone) < 5
 
 
 @pytest.mark.parametrize(
