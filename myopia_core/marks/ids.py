@@ -16,7 +16,8 @@ from .keys import Key, signs_of
 BITS = 32
 LENGTH = 512
 HALF = BITS // 2
-GUESSES = 2048  # The decoder pairs this many of the likeliest errors in each half of its 32 surest signs.
+#: The decoder pairs this many of the likeliest errors in each half of its 32 surest signs: first few, then many.
+GUESSES = 256, 4096
 
 
 def bits_of(numbers: int | NDArray, count: int = BITS) -> NDArray[np.uint8]:
@@ -40,16 +41,20 @@ class IdCode:
 
     def read(self, evidence: NDArray, tries: float = 1) -> int | None:
         """Returns the id, unless it might be wrong. `evidence` has a value for each sign, of any scale."""
-        id = self.likeliest(evidence)
-        score = self.signs(id) @ evidence / (np.linalg.norm(evidence) or 1)
-        return id if chance(float(score), tries * 2**BITS) <= FALSE_ALARM else None
+        for guesses in GUESSES:
+            id = self.likeliest(evidence, guesses)
+            score = self.signs(id) @ evidence / (np.linalg.norm(evidence) or 1)
+            if chance(float(score), tries * 2**BITS) <= FALSE_ALARM:
+                return id
+        return None
 
-    def likeliest(self, evidence: NDArray) -> int:
+    def likeliest(self, evidence: NDArray, guesses: int) -> int:
         """Decodes by ordered statistics: it takes the surest signs as they are, and then tries their likely errors."""
         values = (evidence * self._mask).astype(np.float32)
         rows, surest = self._systematic(np.argsort(-np.abs(values)))
         start = (values[surest] < 0).astype(np.uint8) @ rows % 2
-        first, second = (_corrections(rows[half::2], np.abs(values[surest[half::2]])) for half in (0, 1))
+        sureness = np.abs(values[surest])
+        first, second = (_corrections(rows[half::2], sureness[half::2], guesses) for half in (0, 1))
         scores = (signs_of((first ^ start)[:, :LENGTH]) * values) @ signs_of(second[:, :LENGTH]).T
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         return int((start ^ first[row] ^ second[column])[LENGTH:] @ 2 ** np.arange(BITS, dtype=np.int64))
@@ -71,7 +76,7 @@ class IdCode:
         return rows, np.array(places)
 
 
-def _corrections(rows: NDArray[np.uint8], sureness: NDArray) -> NDArray[np.uint8]:
+def _corrections(rows: NDArray[np.uint8], sureness: NDArray, count: int) -> NDArray[np.uint8]:
     """Returns the sums of rows that flip the least sure places."""
-    likeliest = np.argpartition(_all_errors() @ sureness, GUESSES)[:GUESSES]
+    likeliest = np.argpartition(_all_errors() @ sureness, count)[:count]
     return (_all_errors()[likeliest].astype(np.float32) @ rows).astype(np.uint8) & np.uint8(1)

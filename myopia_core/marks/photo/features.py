@@ -23,6 +23,8 @@ OCTAVES = 0.8  # from one band to the next
 BANDS = [0.08 * 2 ** (OCTAVES * band) for band in range(4)]  # cycles a cell
 POOLING = 0.35  # The local strength is pooled over this share of a band's wavelength.
 NOISE = 0.04  # A part that has fewer grey levels than this is not amplified further.
+#: A part that has more grey levels than this holds a smaller share of mark, so it is divided by a little more.
+BUSY, DISCOUNT = 0.7, 0.3
 #: Each view's weights for the bands. The first is for what a generator leaves, which is only the coarser detail.
 VIEWS = (0.7, 1.0, 0.6, 0.1), (0.3, 0.7, 1.0, 0.7)
 
@@ -68,7 +70,8 @@ class Whitener:
         parts = fft.ifft2(fft.fft2(functional.pad(cells[None], padding, mode="replicate")) * self._filters)
         energies = parts.real.square() + parts.imag.square()
         strengths = torch.stack([pool(each) for pool, each in zip(self._pools, energies, strict=True)])
-        spectra = fft.fft2(parts * (strengths + NOISE**2).rsqrt()) * self._filters
+        weights = (strengths + NOISE**2).rsqrt() * (strengths + BUSY**2) ** -DISCOUNT
+        spectra = fft.fft2(parts * weights) * self._filters
         return fft.ifft2(spectra.sum(1)).real[:, MARGIN : MARGIN + height, MARGIN : MARGIN + width]
 
     def __call__(self, cells: Tensor) -> Tensor:
