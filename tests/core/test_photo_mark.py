@@ -67,6 +67,13 @@ def test_the_id_is_read_from_the_key_alone_after(marked, edit):
     assert finding.found and finding.id == ID
 
 
+def test_a_small_part_that_was_not_repainted_is_enough():
+    marked = MARKER(group())
+    edited = to_levels(cat(*size_of(marked)))
+    edited[:, :, :380] = marked[:, :, :380]
+    assert Tracer(KEY)(edited).p < MARKER.read(edited).p and Tracer(KEY)(edited).found
+
+
 def test_the_id_is_read_after_the_real_vae(prior):
     with torch.no_grad():
         after = prior.vae.round_trip(to_floats(MARKER(cat(256, 320)))[None])[0]

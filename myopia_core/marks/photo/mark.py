@@ -14,7 +14,7 @@ from .embedding import mark_for, with_change
 from .features import lightness
 from .original import Original
 from .pattern import Pattern
-from .search import Match, as_reframed, as_whole, match
+from .search import Match, as_reframed, as_repainted, as_whole, match
 
 SHORTEST_SIDE = 64
 LONGEST_SHAPE = 10  # The longer side over the shorter.
@@ -64,7 +64,7 @@ class Tracer:
     def __call__(self, picture: Tensor) -> Finding:
         """Tries one way after another until it has an id. The ways share the chance of a false alarm equally."""
         _require_usable(picture)
-        ways, findings = 3 if self._original else 2, []
+        ways, findings = 4 if self._original else 3, []
         for each in self._matches(picture):
             findings.append(each.one_of(ways).finding(self._pattern))
             if findings[-1].id is not None:
@@ -76,4 +76,5 @@ class Tracer:
         if self._original:
             yield match(self._original.features_of(light), self._pattern)
         yield as_whole(light, self._pattern, size_of(picture))
+        yield as_repainted(light, self._pattern, size_of(picture))
         yield as_reframed(light, self._pattern)

@@ -1,4 +1,4 @@
-"""Looking for a mark in a picture that may have been cropped, resized, stretched, mirrored or turned."""
+"""Looking for a mark in a picture that may have been repainted, cropped, resized, stretched, mirrored or turned."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, fft
 
-from ...imaging.tensors import Size, resize, size_of
+from ...imaging.tensors import Size, pixels_in, resize, size_of
 from ..detector import FALSE_ALARM, Finding, chance
 from .features import Whitener, cells_of
 from .pattern import PLACEMENTS, TILE, Pattern, Placement, folded, grid_of
 
 ZOOMS = 0.5, 1.25  # The picture's side over the marked photo's: from a quarter of its area, to all of it in a frame.
 STRETCH = 1.8  # As from 16:9 to a square.
+PARTS = (0, 0, 0.5, 1), (0, 0, 1, 0.5), (0.15, 0.15, 0.85, 0.85)  # The left, upper and inner half.
 GRID_STEP = 1.5  # cells, along the longer side
 RUN = 16  # This many neighbouring grids share one whitening.
 NUDGES = list(product((-1, 0, 1), repeat=2))  # Of the best grid, in cells, and of the best place, in thirds of a cell.
@@ -53,10 +54,25 @@ def match(features: Tensor, pattern: Pattern) -> Match:
     return Match(score, placement, tiles, len(tiles) * PLACEMENTS)
 
 
+def _whole_features(light: Tensor, picture: Size) -> Tensor:
+    grid = grid_of(picture)
+    return Whitener(grid)(cells_of(light, grid))
+
+
 def as_whole(light: Tensor, pattern: Pattern, picture: Size) -> Match:
     """Takes the picture for the whole marked photo, at any size."""
-    grid = grid_of(picture)
-    return match(Whitener(grid)(cells_of(light, grid)), pattern)
+    return match(_whole_features(light, picture), pattern)
+
+
+def as_repainted(light: Tensor, pattern: Pattern, picture: Size) -> Match:
+    """Takes the picture for the whole marked photo with a part painted over, which is left out."""
+    features = _whole_features(light, picture)
+    matches = []
+    for part in PARTS:
+        inside = torch.zeros(size_of(features))
+        inside[pixels_in(part, size_of(features))] = 1
+        matches += [match(features * inside, pattern), match(features * (1 - inside), pattern)]
+    return max(matches, key=lambda each: each.score).one_of(len(matches))
 
 
 def as_reframed(light: Tensor, pattern: Pattern) -> Match:
