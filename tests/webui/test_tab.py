@@ -193,9 +193,9 @@ def test_a_photo_is_marked_with_a_new_key_and_traced_by_its_name(page):
     assert "Back it up" in form.press("Mark, with no cloak", "1 of 1 ready")
     marked = form.downloads("Marked")["pet.png"]
 
-    form = protect_form(page, {"me.png": encoded(portrait(1))}, NOISE | {"key": "tab", "id": 13})
+    form = protect_form(page, {"keyed.png": encoded(portrait(1))}, NOISE | {"key": "tab", "id": 13})
     form.press("Cloak", "reads back as id 13")
-    files = {"<b>.png": marked, "both.png": form.downloads()["me.png"], "clean.png": encoded(cat(200, 300))}
+    files = {"<b>.png": marked, "both.png": form.downloads()["keyed.png"], "clean.png": encoded(cat(200, 300))}
 
     form = Form(page, "Trace")
     form.upload("Pictures to trace", files)
