@@ -15,6 +15,7 @@ from support.weights import ARCHIVES
 
 PYTHON = CACHE / "webui/bin/python"
 LDM = ARCHIVES / "stable_diffusion_sdkit-2.1.5-py3-none-any.whl"
+UPLOAD_TRIES = 4
 expect.set_options(timeout=120_000)
 
 
@@ -47,11 +48,18 @@ class Form:
         return self.root.get_by_label(re.compile(rf"^\s*{name.replace('_', ' ')}(\s+[A-Z']|\s*$)"))
 
     def upload(self, label, files):
-        self.block(label).locator("input[type=file]").set_input_files(
-            [{"name": name, "mimeType": "image/png", "buffer": content} for name, content in files.items()]
-        )
-        expect(self.block(label).locator(".file-preview")).to_be_visible()
-        expect(self.block(label)).not_to_contain_text("Uploading")
+        """Gradio 3.41 now and then never finishes an upload to a page that has just loaded. It is then made again."""
+        block = self.block(label)
+        for _ in range(UPLOAD_TRIES):
+            block.locator("input[type=file]").set_input_files(
+                [{"name": name, "mimeType": "image/png", "buffer": content} for name, content in files.items()]
+            )
+            expect(block.locator(".file-preview")).to_be_visible()
+            try:
+                return expect(block).not_to_contain_text("Uploading", timeout=10_000)
+            except AssertionError:
+                block.get_by_role("button", name="Clear").click()
+        raise AssertionError(f"The upload to {label} never finished.")
 
     def choose(self, name, value):
         self.field(name).click()

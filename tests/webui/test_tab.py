@@ -213,3 +213,9 @@ def test_a_file_that_has_not_arrived_is_named_as_such(page):
     expect(form.block("Pictures to trace")).to_contain_text("Uploading")
     form.press("Look for the mark", "late.png is still uploading")
     held[0].abort()
+
+    form = Form(page, "Trace")
+    page.route("**/upload*", lambda route: held.append(route), times=1)
+    form.upload("Pictures to trace", {"late.png": late["buffer"]})  # It is removed, and added again.
+    form.press("Look for the mark", "name of a key")
+    held[1].abort()
