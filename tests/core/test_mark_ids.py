@@ -27,7 +27,7 @@ def test_an_id_is_read_through_noise_and_a_fainter_one_is_never_read_wrongly():
     draw = np.random.default_rng(0)
     for id in (0, 1, 2**31, 2**32 - 1):
         assert CODE.read(CODE.signs(id) * 11 / LENGTH**0.5 + draw.standard_normal(LENGTH)) == id
-    faint = [CODE.signs(7) * score / LENGTH**0.5 + draw.standard_normal(LENGTH) for score in np.linspace(0, 9, 12)]
+    faint = [CODE.signs(7) * score / LENGTH**0.5 + draw.standard_normal(LENGTH) for score in np.linspace(0, 9, 20)]
     assert {CODE.read(each) for each in faint} <= {7, None} and CODE.likeliest(faint[3], 256) != 7
     assert CODE.read(np.zeros(LENGTH)) is None
 

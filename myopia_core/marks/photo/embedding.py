@@ -30,11 +30,12 @@ def mark_for(photo: Tensor, pattern: Pattern, id: int) -> Tensor:
     each photo a placement of its own, so that the marks of many photos cancel in their average.
     """
     grid = grid_of(size_of(photo))
-    whiten, cells = Whitener(grid), cells_of(lightness(photo), grid)
+    light = lightness(photo)
+    whiten, cells = Whitener(grid), cells_of(light, grid)
     _, placement = pattern.best_placement(folded(whiten(cells)[0]))
     signs = placement.of(PILOT_SHARE**0.5 * pattern.pilot + (1 - PILOT_SHARE) ** 0.5 * pattern.message(id))
 
-    limits = limits_of(visible_levels(photo), (FINER * grid[0], FINER * grid[1]))
+    limits = limits_of(visible_levels(photo), cells_of(light, (FINER * grid[0], FINER * grid[1])))
     change, direction = torch.zeros_like(limits), torch.zeros_like(limits)
     for _ in range(STEPS):
         views = folded(whiten(cells + cells_of(change.requires_grad_(), grid)))

@@ -7,8 +7,7 @@ from torch import Tensor
 
 from ...imaging.blur import blur
 from ...imaging.jnd import masking
-from ...imaging.tensors import Size, resize, rgb_array, shrunk_levels, to_floats
-from .features import cells_of, lightness
+from ...imaging.tensors import Size, resize, rgb_array, shrunk_levels, size_of, to_floats
 
 #: The JND model allows a flat area 2 levels or more, but that is for single pixels, and blotches show far sooner.
 #: So a flat area gets only as much as its own grain, within this range.
@@ -22,9 +21,9 @@ INSIDE = 5  # Texture counts only where it fills a square of this side, so that 
 BORDER = 4
 
 
-def limits_of(photo: Tensor, size: Size) -> Tensor:
-    """Returns the change that may be made around each pixel of the photo at this size."""
-    light = cells_of(lightness(photo), size)
+def limits_of(photo: Tensor, light: Tensor) -> Tensor:
+    """Returns the change that may be made around each pixel of `light`, which is the photo's lightness at any size."""
+    size = size_of(light)
     detail = _weakest_detail(light)
     texture = torch.minimum(MASKING * _masking(light), ACROSS * detail)
     limits = _eroded(detail.clamp(*FLAT) + texture)

@@ -14,7 +14,7 @@ from .embedding import mark_for, with_change
 from .features import lightness
 from .original import Original
 from .pattern import Pattern
-from .search import Match, as_reframed, as_repainted, as_whole, match
+from .search import Match, as_reframed, as_repainted, as_whole, match, whole_features
 
 SHORTEST_SIDE = 64
 LONGEST_SHAPE = 10  # The longer side over the shorter.
@@ -75,6 +75,7 @@ class Tracer:
         light = lightness(picture)
         if self._original:
             yield match(self._original.features_of(light), self._pattern)
-        yield as_whole(light, self._pattern, size_of(picture))
-        yield as_repainted(light, self._pattern, size_of(picture))
+        features = whole_features(light, size_of(picture))
+        yield match(features, self._pattern)
+        yield as_repainted(features, self._pattern)
         yield as_reframed(light, self._pattern)

@@ -54,19 +54,18 @@ def match(features: Tensor, pattern: Pattern) -> Match:
     return Match(score, placement, tiles, len(tiles) * PLACEMENTS)
 
 
-def _whole_features(light: Tensor, picture: Size) -> Tensor:
+def whole_features(light: Tensor, picture: Size) -> Tensor:
     grid = grid_of(picture)
     return Whitener(grid)(cells_of(light, grid))
 
 
 def as_whole(light: Tensor, pattern: Pattern, picture: Size) -> Match:
     """Takes the picture for the whole marked photo, at any size."""
-    return match(_whole_features(light, picture), pattern)
+    return match(whole_features(light, picture), pattern)
 
 
-def as_repainted(light: Tensor, pattern: Pattern, picture: Size) -> Match:
-    """Takes the picture for the whole marked photo with a part painted over, which is left out."""
-    features = _whole_features(light, picture)
+def as_repainted(features: Tensor, pattern: Pattern) -> Match:
+    """Takes `whole_features` for those of the marked photo with a part painted over, which is left out."""
     matches = []
     for part in PARTS:
         inside = torch.zeros(size_of(features))
